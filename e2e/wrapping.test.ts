@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { statSync, symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { Box, canary, item, suite, USERS } from "./support/box.ts";
-import { sh } from "./support/machine.ts";
+import { freePort, sh } from "./support/machine.ts";
 import { openTerminal } from "./support/terminal.ts";
 
 test("a killed launcher leaves the terminal as it was", async () => {
@@ -12,7 +12,7 @@ test("a killed launcher leaves the terminal as it was", async () => {
   const script = `before=$(stty -g); ags shell -- -c 'echo up; sleep 60'; while [ ! -e over ]; do sleep 0.1; done; [ "$(stty -g)" = "$before" ] && echo restored`;
   terminal.enter(`clear; sh ${box.write("watch", script)}`);
   await terminal.shows(/^up/);
-  process.kill(JSON.parse(box.sh("ags ps --json")).find(({ workspace }) => workspace === box.workspace).pid, "SIGKILL");
+  process.kill(JSON.parse(box.sh("ags ps --json"))[0].pid, "SIGKILL");
   await expect.poll(() => box.leftovers()).toBe("");
   box.write("over", "");
   await terminal.shows("restored");
@@ -169,6 +169,34 @@ test("a killed Podman takes its container with it", async () => {
   process.kill(run.helper("preserve-fds"), "SIGKILL");
   expect((await run.done).status).toBe(137);
   await expect.poll(() => box.leftovers()).toBe("");
+});
+
+test("a Podman that crashes with a status that an agent could have takes its container with it", async () => {
+  const box = new Box();
+  const real = box.sh("command -v podman");
+  const crash = `exec 9<&0; ${real} "$@" <&9 9<&- & until [ -e ${box.workspace}/crash ]; do sleep .1; done; kill -KILL $!; exit 2`;
+  box.write(
+    `${box.directory}/bin/podman`,
+    `#!/bin/sh\ncase "$*" in *--name=ags-*) ${crash};; esac\nexec ${real} "$@"\n`,
+    0o755,
+  );
+  expect((await box.shell([], "touch crash; sleep 600")).status).toBe(2);
+  await expect.poll(() => box.leftovers(), { timeout: 5000 }).toBe("");
+});
+
+test("the network helper ends with a launcher that dies before it has taken a socket", async () => {
+  const box = new Box();
+  const run = await box.start(["--publish", `${await freePort()}:3000`]);
+  const helper = run.helper("namespace-helper");
+  process.kill(helper, "SIGSTOP");
+  box.spawn(suite.ags, ["proxy", "allow", "cache.example.test:6379"]);
+  const unread = (pid) => sh(`ss -Hxp | grep 'pid=${pid},fd=3)' | awk '{print $3}'`);
+  await expect.poll(() => Number(unread(helper))).toBeGreaterThan(0);
+  run.child.kill("SIGSTOP");
+  process.kill(helper, "SIGCONT");
+  await expect.poll(() => sh(`ss -Hxp | awk '/pid=${run.child.pid},/ && $3 > 0'`)).not.toBe("");
+  run.child.kill("SIGKILL");
+  await expect.poll(() => box.leftovers(), { timeout: 6000 }).toBe("");
 });
 
 test("Ctrl-C reaches the agent's children when its output is piped", async () => {

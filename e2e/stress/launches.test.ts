@@ -65,7 +65,9 @@ test.each(USERS)(
         await sleep(Math.round(moment * (target === "op" || target === "resolver" ? 0.4 : 0.9)));
         if (child.exitCode === null && strike(child.pid, target, signal)) struck.add(target);
         const what = `${signal} to ${target} at ${moment}`;
-        expect((await Promise.race([done, sleep(20_000)]))?.stderr, what).toMatch(
+        const ended = await Promise.race([done, sleep(20_000)]);
+        expect(ended, `the launch did not end after ${what}`).toBeDefined();
+        expect(ended.stderr, what).toMatch(
           // Podman, when it is the one that was signalled, may have its own say.
           target === "podman" ? /^(?!.*\n +at )/s : /^(ags: .*\n( {2}.*\n)*)*$/,
         );

@@ -12,7 +12,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { expect, inject, onTestFinished } from "vitest";
+import { expect, inject, onTestFinished, vi } from "vitest";
 import { descriptorsHolding, filesHolding, processesHolding } from "../../src/demo/search.ts";
 import { SYSTEM_PATH, sh, unique } from "./machine.ts";
 
@@ -254,6 +254,9 @@ export class Box {
       const timer = setTimeout(() => child.kill("SIGKILL"), 10_000);
       await done.finally(() => clearTimeout(timer));
     }
+    // A run that began in a terminal is no child of the test's, and needs its home to clean up.
+    const records = `grep -lsF '"workspace":"${this.directory}/' ${this.env.XDG_RUNTIME_DIR}/ags/*/run.json || true`;
+    await vi.waitUntil(() => sh(records) === "", { timeout: 20_000 });
     rmSync(this.directory, { recursive: true, force: true, maxRetries: 5 });
   }
 }

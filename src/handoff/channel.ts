@@ -32,6 +32,7 @@ interface Message {
 export function connect<Remote extends Methods>(peer: Peer, name: string, local: Methods = {}): Call<Remote> {
   const waiting = new Map<number, { resolve(result: never): void; reject(error: Error): void }>();
   let nextId = 0;
+  let hasExited = false;
 
   const failWaiting = (cause?: Error): void => {
     const isSpawnFailure = (cause as NodeJS.ErrnoException | undefined)?.syscall?.startsWith("spawn");
@@ -46,7 +47,7 @@ export function connect<Remote extends Methods>(peer: Peer, name: string, local:
       handle?.close();
       if (error) failWaiting();
     };
-    if (peer.send) peer.send(message, handle, sent);
+    if (peer.send && !hasExited) peer.send(message, handle, sent);
     // A child that could not be spawned reports why in a moment.
     else setImmediate(failWaiting);
   };
@@ -62,6 +63,11 @@ export function connect<Remote extends Methods>(peer: Peer, name: string, local:
 
   peer.on("disconnect", failWaiting);
   peer.on("error", failWaiting);
+  // There is no "disconnect" while a socket is unacknowledged, nor while a child's own children hold the channel.
+  peer.on("exit", () => {
+    hasExited = true;
+    failWaiting();
+  });
   peer.on("message", (message: Message, handle?: Handle) => {
     if (message.method) return void answer(message, handle);
     const caller = waiting.get(message.id);

@@ -11,6 +11,7 @@ const SUMMARY_WAIT_MS = 2000;
 export class BrokerProcess {
   readonly #child: ChildProcess;
   readonly call: Call<BrokerMethods>;
+  #isFinished = false;
 
   constructor(brokeredFd: number, launcher: LauncherMethods) {
     const env = {
@@ -24,13 +25,14 @@ export class BrokerProcess {
 
   /** Its sockets die with it, so the agent is left with no network at all. */
   reportDeath(): void {
-    this.#child.once("exit", () =>
-      say("the broker has stopped, so nothing gets through it any more; launch again to get it back", "red"),
-    );
+    this.#child.once("exit", () => {
+      if (!this.#isFinished)
+        say("the broker has stopped, so nothing gets through it any more; launch again to get it back", "red");
+    });
   }
 
   async finish(): Promise<Summary | undefined> {
-    this.#child.removeAllListeners("exit");
+    this.#isFinished = true;
     const timer = setTimeout(() => signalChild(this.#child, "SIGKILL"), SUMMARY_WAIT_MS);
     const summary = await this.call("finish", null).catch(() => undefined);
     clearTimeout(timer);

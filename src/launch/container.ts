@@ -60,9 +60,10 @@ export class Container {
     });
   }
 
-  /** The host's ID for the container's init. */
+  /** The host's ID for the container's init, while that runs. */
   get initPid(): number | undefined {
-    return this.#init?.pid;
+    const init = this.#init;
+    return init && startTimeOf(init.pid) === init.startTime ? init.pid : undefined;
   }
 
   get pid(): number | undefined {
@@ -72,16 +73,14 @@ export class Container {
   /** True if Podman ended along with the agent, in which case it has removed the container. */
   get isRemoved(): boolean {
     const status = this.#child.exitCode;
-    return status !== null && !PODMAN_FAILURES.includes(status);
+    return status !== null && !PODMAN_FAILURES.includes(status) && !this.initPid;
   }
 
   async ready(explain: (podmanOutput: string) => AgsError): Promise<void> {
-    // conmon holds the channel open, so only Podman's exit tells of a failure.
-    const answer = this.call("hello", null).then(
-      () => true,
-      () => this.exited.then(() => false),
-    );
-    if (!(await Promise.race([answer, this.exited.then(() => false)]))) throw explain(this.#startupOutput);
+    await this.call("hello", null).catch(async () => {
+      await this.exited;
+      throw explain(this.#startupOutput);
+    });
     const pid = Number(readFileSync(this.#pidFile, "latin1"));
     const startTime = startTimeOf(pid);
     if (startTime) this.#init = { pid, startTime };
@@ -111,7 +110,8 @@ export class Container {
 
   /** Straight to the container's init. Podman, asked while it cleans up, would lose the exit status. */
   signal(signal: NodeJS.Signals): void {
-    if (this.#init && startTimeOf(this.#init.pid) === this.#init.startTime) signalProcess(this.#init.pid, signal);
+    const pid = this.initPid;
+    if (pid) signalProcess(pid, signal);
   }
 
   resize(): void {

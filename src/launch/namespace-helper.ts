@@ -33,4 +33,6 @@ const methods: HelperMethods = {
 };
 
 endWithLauncher();
+// Node tells of no disconnect while a socket that this process sent is unacknowledged.
+process.stdin.on("end", () => process.exit()).resume();
 connect(process, "launcher", methods);

@@ -38,7 +38,7 @@ export class Namespace {
     const asUser = uid === 0 ? [] : ["--user", "--preserve-credentials"];
     const args = [...enter, ...asUser, process.execPath, builtFile("namespace-helper.cjs")];
     this.#child = spawn(nsenter, args, {
-      stdio: ["ignore", "ignore", "ignore", "ipc"],
+      stdio: ["pipe", "ignore", "ignore", "ipc"],
       env: {},
       cwd: "/",
       detached: true,

@@ -9,8 +9,9 @@ export interface Reaper {
 }
 
 // Each line replaces the last. The end of input is the one sign of a SIGKILL that nothing can suppress.
-// Node speaks through cat, or at its exit it would put a terminal back as it found it: raw.
-const SCRIPT = 'while read -r line; do last=$line; done; [ "$last" = done ] || "$@" $last 2>&1 | /bin/cat >&2';
+// Node speaks through a pipe, or at its exit it would put a terminal back as it found it: raw.
+const SCRIPT = `while read -r line; do last=$line; done
+[ "$last" = done ] || "$@" $last 2>&1 | while IFS= read -r line; do printf '%s\\n' "$line"; done >&2`;
 
 /** A waiting shell costs a millisecond, where a second Node would cost twenty-five. */
 export function startReaper(runDirectory: string): Reaper {
