@@ -8,9 +8,9 @@ import { say } from "../host/terminal.ts";
 import type { GivenValues, Plan } from "../plan/plan.ts";
 import { ensureImages } from "../podman/images.ts";
 import { localPodman } from "../podman/podman.ts";
-import { openNetwork, otherNetwork } from "../podman/start-failure.ts";
+import { openNetwork, otherNetwork, StartFailure } from "../podman/start-failure.ts";
 import { vaultCalls } from "../vault/calls.ts";
-import { Attempt } from "./attempt.ts";
+import { attempt } from "./attempt.ts";
 
 /** Runs one plan, and answers with the agent's exit status. */
 export async function launch(plan: Plan, given: GivenValues, runName: string | undefined): Promise<number> {
@@ -23,25 +23,22 @@ export async function launch(plan: Plan, given: GivenValues, runName: string | u
   const images = await ensureImages(podman, agent, plan.image);
   forbidCoreDumps();
 
-  const attempt = (network: string): Attempt =>
-    new Attempt({ plan, given, runName, agent, podman, calls, images, terminal, network });
-  const first = attempt(plan.policy.open ? openNetwork(plan.writable) : "none");
-  try {
-    return await first.run();
-  } catch (error) {
-    const network = plan.policy.open && otherNetwork(first.podmanOutput);
+  const attemptOn = (network: string): Promise<number> =>
+    attempt({ plan, given, runName, agent, podman, calls, images, terminal, network });
+  if (!plan.policy.open) return attemptOn("none");
+  return attemptOn(openNetwork(plan.writable)).catch((error) => {
+    const network = error instanceof StartFailure && otherNetwork(error.podmanOutput);
     if (!network) throw error;
     say(`the network did not start; trying ${network}`);
     // Descriptors are read once, so the vault is asked again.
-    const second = attempt(network);
-    return second.run().catch((again: AgsError) => {
-      if (!second.podmanOutput) throw again;
+    return attemptOn(network).catch((again) => {
+      if (!(again instanceof StartFailure)) throw again;
       throw new AgsError(
-        `${(error as AgsError).message}\n  with ${network}: ${again.message}`,
+        `${error.message}\n  with ${network}: ${again.message}`,
         "install passt or slirp4netns, or use the closed network",
       );
     });
-  }
+  });
 }
 
 /** A launch that ran out halfway could not even clean up after itself. */

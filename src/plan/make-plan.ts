@@ -29,8 +29,7 @@ export async function makePlan(request: Request): Promise<{ plan: Plan; given: G
   const problems: string[] = [];
   const directories = configDirectories(request.conductor !== undefined);
   const harness = findHarness(request.name, directories, problems);
-  const { workspace, repositories, mounts } = chooseMounts(request, harness);
-  const writable = mounts.filter((mount) => mount.writable).map((mount) => mount.path);
+  const { workspace, repositories, mounts, writable } = chooseMounts(request, harness);
 
   const { given, unset, ...access } = await planAccess(request, harness, writable, problems);
   for (const { name, place } of unset)
@@ -62,7 +61,10 @@ export async function makePlan(request: Request): Promise<{ plan: Plan; given: G
   return { plan, given };
 }
 
-function chooseMounts(request: Request, harness: Harness): Pick<Plan, "workspace" | "repositories" | "mounts"> {
+function chooseMounts(
+  request: Request,
+  harness: Harness,
+): Pick<Plan, "workspace" | "repositories" | "mounts" | "writable"> {
   const workspace = currentDirectory();
   const forbidden = protectedPaths(everyTokenFile(harness));
   const asked = [mountOf(workspace, true), ...request.addDir.map(addedDirectory).flatMap(withMountsBelow)];
@@ -80,7 +82,7 @@ function chooseMounts(request: Request, harness: Harness): Pick<Plan, "workspace
     ...layout,
     guarded: layout.guarded.filter((path) => isWithinAny(path, writable)),
   }));
-  return { workspace, repositories, mounts };
+  return { workspace, repositories, mounts, writable };
 }
 
 /** Adds what git needs of the workspace's repository. */

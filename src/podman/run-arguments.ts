@@ -20,8 +20,8 @@ export interface ContainerSpec {
   terminal: boolean;
   /** Send signals to the agent's whole process group, as a terminal's Ctrl-C would be. */
   signalGroup: boolean;
-  /** How many descriptors follow the channel. */
-  payloadCount: number;
+  /** The descriptors that follow the channel. */
+  payloadFds: number[];
 }
 
 /** Spelled out, because containers.conf can change their defaults. */
@@ -76,7 +76,7 @@ export function runArguments(spec: ContainerSpec): string[] {
     ...CONFINEMENT,
     ...userArguments(),
     ...limitArguments(),
-    `--preserve-fds=${1 + spec.payloadCount}`,
+    `--preserve-fds=${1 + spec.payloadFds.length}`,
     `--env=NODE_CHANNEL_FD=${CHANNEL_FD}`,
     // Node copies its snapshot several times, and with this into memory that it has touched already.
     "--env=GLIBC_TUNABLES=glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.trim_threshold=0x8000000",

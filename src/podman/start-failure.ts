@@ -17,7 +17,18 @@ export function otherNetwork(podmanOutput: string): string | undefined {
   return blamed && HELPERS.find((helper) => helper !== blamed);
 }
 
-export function startFailure(podmanOutput: string, projectImage: string | undefined): AgsError {
+/** Podman could not start the container. */
+export class StartFailure extends AgsError {
+  readonly podmanOutput: string;
+
+  constructor(podmanOutput: string, projectImage: string | undefined) {
+    const { message, hint } = explain(podmanOutput, projectImage);
+    super(message, hint);
+    this.podmanOutput = podmanOutput;
+  }
+}
+
+function explain(podmanOutput: string, projectImage: string | undefined): AgsError {
   const cannotRunNode = /failed to exec|GLIBC|loading shared librar|Error relocating|exec format/i.exec(podmanOutput);
   if (projectImage && cannotRunNode) {
     const reason = /GLIBC/.test(podmanOutput)

@@ -6,7 +6,7 @@ import { gitDirectoryOf } from "../../plan/git-layout.ts";
 import type { Run } from "../runs.ts";
 import { type Changes, changedSince, findChanges } from "./host-run-files.ts";
 import { disarmReachable } from "./reachable.ts";
-import { isLink, readSnapshot, type SavedSnapshot, stepsTo } from "./snapshot.ts";
+import { guardedPaths, isLink, readSnapshot, type SavedSnapshot, stepsTo } from "./snapshot.ts";
 import { Undo } from "./undo.ts";
 
 export type GitReport = Changes & Pick<Undo, "undone" | "stuck">;
@@ -15,7 +15,7 @@ export async function undoGitChanges(run: Run): Promise<GitReport | undefined> {
   const snapshot = readSnapshot(run);
   if (!snapshot) return undefined;
   const { writable, repositories, since, hooks } = snapshot;
-  const guarded = new Set(repositories.flatMap((repository) => repository.guarded));
+  const guarded = guardedPaths(repositories);
   const undo = new Undo(writable, run.directory);
   await restoreEntries(snapshot, undo, guarded);
   const checked = await disarmReachable(snapshot, undo, guarded, run.directory);

@@ -58,6 +58,9 @@ export function stepsTo(path: string, writable: string[]): string[] {
   return isWithinAny(path, writable) ? [...stepsTo(dirname(path), writable), path] : [];
 }
 
+export const guardedPaths = (repositories: GitLayout[]): Set<string> =>
+  new Set(repositories.flatMap(({ guarded }) => guarded));
+
 export const isLink = (path: string): boolean => entryAt(path)?.isSymbolicLink() === true;
 
 /** `since` is the file's own change time, which marks the agent's start on the clock that stamps files. */
@@ -84,10 +87,10 @@ export async function snapshotGit(
     ...settings.flatMap(({ hooksPath }) => hooksPath || []),
     ...repositories.map(({ commonDirectory }) => join(commonDirectory, "hooks")),
   ].flatMap((path) => [path, ...filesIn(path).map((name) => join(path, name))]);
-  const guarded = repositories.flatMap((repository) => repository.guarded);
+  const guarded = guardedPaths(repositories);
   const { submodules, embedded } = await findSubmodules(repositories, run.directory, writable);
   const configs = [
-    ...guarded.filter((path) => basename(path) === "config"),
+    ...[...guarded].filter((path) => basename(path) === "config"),
     ...embedded.map(([path]) => join(path, "config")),
   ];
   const included = await Promise.all(configs.map((config) => includedBy(config, writable)));
@@ -119,7 +122,7 @@ async function findSubmodules(
   writable: string[],
 ): Promise<Pick<Snapshot, "submodules" | "embedded">> {
   const found: Pick<Snapshot, "submodules" | "embedded"> = { submodules: [], embedded: [] };
-  const guarded = new Set(repositories.flatMap((repository) => repository.guarded));
+  const guarded = guardedPaths(repositories);
   const workTrees = repositories.map(({ root }) => root);
   for (const workTree of workTrees) {
     const dotGits = await submodulesOf(workTree, scratch, writable);
