@@ -231,6 +231,22 @@ describe("host git runs nothing that the agent planted", () => {
       (box) => `mkdir evil; git config -f evil/git core.fsmonitor '${payload(box)}'; rmdir conf; ln -s evil conf`,
     ],
     [
+      "a submodule beside index files whose names are not UTF-8",
+      "",
+      (box) => `${inner(box, "s")} && git add s && touch .git/sharedindex.$'\\xff' .git/sharedindex.$'\\xfe'`,
+    ],
+    [
+      "a submodule that a sparse index hides",
+      () =>
+        "mkdir o && touch o/f && git add o && git commit -qm o && git checkout -qb t && git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),o/s && git commit -qm s && git checkout -q main && git sparse-checkout set --cone --sparse-index sub && git sparse-checkout reapply",
+      (box) => `git checkout -q t && ${inner(box, "o/s")} && chmod 300 o`,
+    ],
+    [
+      "an index that would keep git waiting",
+      "",
+      () => "git update-index --split-index && for file in .git/sharedindex.*; do rm $file; mkfifo $file; done",
+    ],
+    [
       "a bare repository in the workspace",
       "",
       (box) => `${elsewhere(box, ".")}; git config -f config core.worktree "$PWD"; echo broken >.git/HEAD`,
@@ -246,6 +262,7 @@ describe("host git runs nothing that the agent planted", () => {
   test("sparse, split and SHA-256 indexes, and a harmless new submodule, are left alone", async () => {
     for (const setUp of [
       "git sparse-checkout set --sparse-index other",
+      "git sparse-checkout set --cone --sparse-index other && git sparse-checkout reapply && git config advice.sparseIndexExpanded false && mkdir sub && ln -s .. sub/link",
       "git update-index --split-index",
       "rm -rf .git; git init -q --object-format=sha256; git add .",
     ]) {
@@ -260,6 +277,34 @@ describe("host git runs nothing that the agent planted", () => {
     const run = await box.start();
     await run.run("git init -q fresh && git -C fresh commit -q --allow-empty -m x && git add fresh");
     expect((await run.end()).stderr).toMatch(/^ags: these changed.*\n {2}fresh\/.git\n$/);
+  });
+
+  test("a SHA-256 repository keeps its index when its configuration is rewritten", async () => {
+    const box = repository();
+    box.sh("rm -rf .git; git init -q --object-format=sha256; git add top");
+    const run = await box.start();
+    box.sh("git config alias.s status; git add sub");
+    expect((await run.end()).stderr).toMatch(/^.*undid changes.*\n {2}\.git\/config\.ags-undone-\w+\n$/);
+    expect(box.sh("git ls-files")).toBe("sub/file\ntop");
+  });
+
+  test("a submodule of a worktree inside the workspace is disarmed, and the user's there keeps its settings", async () => {
+    const box = repository();
+    box.sh(
+      "git worktree add -q .worktrees/x && cd .worktrees/x && git clone -q ../.. mine && git -C mine config alias.st status && git add mine",
+    );
+    expect((await box.shell([], `cd .worktrees/x && ${inner(box, "s")} && git add s`)).stderr).toMatch(/undid changes/);
+    expect(useHostGit(box, `${box.workspace}/.worktrees/x`)).toBe(false);
+    expect(box.sh("git -C .worktrees/x/mine config alias.st")).toBe("status");
+  });
+
+  test("a branch may come to track a remote or another branch, but not a directory", async () => {
+    const box = repository();
+    const run = await box.start();
+    box.sh("git checkout -q --track -b topic main");
+    await run.run("git init -q --bare backup && git config branch.main.pushremote backup");
+    expect((await run.end()).stderr).toMatch(/undid changes/);
+    expect(box.sh("git config --get-regexp '^branch.*remote'")).toBe("branch.topic.remote .");
   });
 
   test("a repository that is disarmed keeps its history, and the user's keeps its own settings and hooks", async () => {
@@ -312,6 +357,20 @@ describe("host git runs nothing that the agent planted", () => {
     expect([(await second.end()).stderr, useHostGit(box)]).toEqual([expect.stringMatching(/undid changes/), false]);
   });
 
+  test("nor one in a worktree or a submodule that is newer than the earlier run", async () => {
+    const box = repository();
+    const first = await box.start();
+    box.sh("git worktree add -q ../later");
+    await first.run(
+      `${elsewhere(box, "evil")} && echo ../../../evil >.git/worktrees/later/commondir && ${inner(box, "s")} && git add s`,
+    );
+    const second = await box.start();
+    await first.end();
+    await second.run(`git -C s config core.fsmonitor '${payload(box)}'`);
+    expect((await second.end()).stderr).toMatch(/undid changes/);
+    expect([useHostGit(box, `${box.directory}/later`), useHostGit(box)]).toEqual([false, false]);
+  });
+
   test("it is undone even when the launcher is killed", async () => {
     const box = repository();
     const run = await box.start();
@@ -360,6 +419,31 @@ test.each([
   box.sh(command);
   expect((await run.end()).stderr).toBe("");
   expect(box.sh("git -C lib rev-parse --show-toplevel")).toBe(`${box.workspace}/lib`);
+});
+
+test("worktrees that the host makes during a run, or makes again, serve it and a second run", async () => {
+  const box = repository();
+  box.sh("git worktree add -q ../a/x -b a");
+  const first = await box.start();
+  box.sh("git worktree remove ../a/x && git worktree add -q ../b/x -b b && git worktree add -q .worktrees/y");
+  for (const cwd of [`${box.directory}/b/x`, `${box.workspace}/.worktrees/y`, box.workspace])
+    expect(await box.shell([], "git commit -q --allow-empty -m x", { cwd }), cwd).toMatchObject({
+      status: 0,
+      stderr: "",
+    });
+  expect((await first.end()).stderr).not.toMatch(/undid|undo/);
+  expect(box.sh("git worktree prune; git -C ../b/x status -sb; git -C .worktrees/y status -sb")).toBe("## b\n## y");
+});
+
+test("a submodule's own hooks directory and paused rebase are named at exit", async () => {
+  const box = repository();
+  box.sh("git clone -q . ../library && git submodule -q add ../library lib && git -C lib config core.hooksPath tools");
+  const rebase = ".git/modules/lib/rebase-merge";
+  const { stderr } = await box.shell(
+    [],
+    `mkdir lib/tools ${rebase}; touch lib/tools/pre-commit ${rebase}/git-rebase-todo`,
+  );
+  expect(stderr.trim().split("\n  ").slice(1)).toEqual(["lib/tools/pre-commit", `${rebase}/git-rebase-todo`]);
 });
 
 test("changed files that host tools run unasked are named at exit", async () => {

@@ -86,7 +86,7 @@ export function worktreeGitFiles(commonDirectory: string): string[] {
 }
 
 /** A linked worktree's `.git` file, if the two point at each other and at this repository. */
-function ownGitFile(directory: string): string[] {
+export function ownGitFile(directory: string): string[] {
   const file = gitFileOf(directory);
   const common = resolve(directory, smallFile(join(directory, "commondir")).trim());
   return basename(file) === ".git" && gitDirectoryOf(file) === directory && common === mainDirectoryOf(directory)

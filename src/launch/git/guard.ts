@@ -2,7 +2,7 @@
 // the kernel drops a mount when the host replaces what is under it. So changes are also undone at exit.
 import { basename, dirname, join } from "node:path";
 import { isWithin, isWithinAny } from "../../host/locations.ts";
-import { gitDirectoryOf } from "../../plan/git-layout.ts";
+import { ownGitFile } from "../../plan/git-layout.ts";
 import type { Run } from "../runs.ts";
 import { type Changes, changedSince, findChanges } from "./host-run-files.ts";
 import { disarmReachable } from "./reachable.ts";
@@ -18,7 +18,7 @@ export async function undoGitChanges(run: Run): Promise<GitReport | undefined> {
   const guarded = guardedPaths(repositories);
   const undo = new Undo(writable, run.directory);
   await restoreEntries(snapshot, undo, guarded);
-  const checked = await disarmReachable(snapshot, undo, guarded, run.directory);
+  const { seen, checked } = await disarmReachable(snapshot, undo, guarded, run.directory);
 
   const isGuarded = (dotGit: string): boolean => guarded.has(dotGit) || guarded.has(`${dotGit}/config`);
   const roots = writable.filter((path) => !isGuarded(path));
@@ -30,8 +30,8 @@ export async function undoGitChanges(run: Run): Promise<GitReport | undefined> {
   );
   for (const path of bare) await undo.judge(path, () => true);
   // `git rebase --continue` would run the commands in these.
-  const rebases = repositories
-    .map(({ root }) => join(gitDirectoryOf(join(root, ".git")) ?? root, "rebase-merge/git-rebase-todo"))
+  const rebases = [...seen]
+    .map((directory) => join(directory, "rebase-merge/git-rebase-todo"))
     .filter((path) => changedSince(since, path));
   const named = [...files, ...rebases].filter((path) => !bare.includes(path) && !isWithinAny(path, undo.undone));
   return { undone: undo.undone, stuck: undo.stuck, files: named, complete };
@@ -50,6 +50,8 @@ async function restoreEntries(
       if (redirected) return true;
       if (now.identity === before?.identity && (mounted.includes(path) || now.text === before.text)) return false;
       if (before && (now.text ?? now.link ?? 0) === (before.text ?? before.link)) return false;
+      // The host has made another worktree of the same name.
+      if (basename(path) === "gitdir" && ownGitFile(dirname(path)).length > 0) return false;
       const isOwnConfig = guarded.has(path) && basename(path).startsWith("config");
       return isOwnConfig ? undo.configVerdict(path, now, before) : (before ?? true);
     });

@@ -11,21 +11,22 @@ import {
 } from "../../plan/git-layout.ts";
 import { changedParts, changedSince } from "./host-run-files.ts";
 import type { SavedSnapshot } from "./snapshot.ts";
-import { indexChangedSince, MOST_WORK_TREES, submodulesOf } from "./submodules.ts";
+import { indexChangedSince, MOST_WORK_TREES, readIndex, submodulesIn, workTreesOf } from "./submodules.ts";
 import { plainTarget, reopen, type Undo } from "./undo.ts";
 
 /**
  * `git status` enters every submodule that the index names, `git submodule update` takes up stored ones, and
- * a linked worktree obeys its own git directory. Answers with the `.git` files that were found in order.
+ * a linked worktree obeys its own git directory. Answers with every git directory reached, and the `.git` files
+ * that were found in order.
  */
 export async function disarmReachable(
   snapshot: SavedSnapshot,
   undo: Undo,
   guarded: Set<string>,
   scratch: string,
-): Promise<Set<string>> {
+): Promise<{ seen: Set<string>; checked: Set<string> }> {
   const { writable, repositories, since } = snapshot;
-  const [listed, embedded] = [new Map(snapshot.submodules), new Map(snapshot.embedded)];
+  const [listed, embedded] = [new Map(snapshot.indexes), new Map(snapshot.embedded)];
   const [seen, checked] = [new Set<string>(), new Set<string>()];
   const disarm = async (directory: string): Promise<void> => {
     if (seen.has(directory) || guarded.has(directory)) return;
@@ -61,18 +62,19 @@ export async function disarmReachable(
 
   const roots = repositories.map(({ root }) => root);
   for (const { commonDirectory } of repositories) await disarm(commonDirectory);
-  for (const root of roots) undo.workTrees.add(root);
+  for (const workTree of workTreesOf(repositories, writable)) undo.workTrees.add(workTree);
   for (const workTree of undo.workTrees) {
     const isChanged = indexChangedSince(since, workTree);
-    const dotGits =
+    const index =
       (roots.includes(workTree) && !isChanged && listed.get(workTree)) ||
-      (undo.workTrees.size < MOST_WORK_TREES && (await submodulesOf(workTree, scratch, writable)));
+      (undo.workTrees.size < MOST_WORK_TREES && (await readIndex(workTree, scratch, writable)));
     // Without its index, git enters no submodule.
-    if (!dotGits) await undo.judge(join(gitDirectoryOf(join(workTree, ".git")) ?? workTree, "index"), () => isChanged);
-    for (const dotGit of dotGits || []) {
+    if (!index) await undo.judge(join(gitDirectoryOf(join(workTree, ".git")) ?? workTree, "index"), () => isChanged);
+    for (const dotGit of submodulesIn(index || [], writable, reopen)) {
+      if (dotGit.includes("\ufffd")) undo.stuck.push(dotGit);
       await enter(dotGit);
       if (entryAt(dotGit)) undo.workTrees.add(dirname(dotGit));
     }
   }
-  return checked;
+  return { seen, checked };
 }

@@ -2,14 +2,19 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { smallFile } from "../../host/files.ts";
 import { resolveWithHome, xdgHome } from "../../host/locations.ts";
-import { capture, findProgram, pickEnvironment } from "../../host/programs.ts";
+import { capture, findProgram, type Outcome, pickEnvironment } from "../../host/programs.ts";
+import { workTreeOf } from "../../plan/git-layout.ts";
 import type { Plan } from "../../plan/plan.ts";
 
-/** Only for commands that run nothing which a repository's settings name. Undefined if git fails. */
-export async function askGit(writable: string[], args: string[]): Promise<string | undefined> {
+/** Only for commands that run nothing which a repository's settings name. Undefined without git. */
+export async function runGit(writable: string[], args: string[]): Promise<Outcome | undefined> {
   const git = findProgram("git", writable);
   const env = pickEnvironment(/^(HOME|XDG_CONFIG_HOME|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))$/);
-  const outcome = git ? await capture(git, ["-c", "core.fsmonitor=false", ...args], env, 10_000) : undefined;
+  return git ? capture(git, ["-c", "core.fsmonitor=false", ...args], env, 10_000) : undefined;
+}
+
+export async function askGit(writable: string[], args: string[]): Promise<string | undefined> {
+  const outcome = await runGit(writable, args);
   return outcome?.ok ? outcome.stdout : undefined;
 }
 
@@ -39,11 +44,16 @@ async function readSettings(root: string, writable: string[]): Promise<GitSettin
   };
 }
 
-/** The files that one configuration file includes. */
-export async function includedBy(file: string, writable: string[]): Promise<string[]> {
-  if (!/\[include/i.test(smallFile(file))) return [];
-  const { files } = await listSettings("/", ["--includes", "--file", file], writable);
-  return [...files].filter((path) => path !== file);
+/** What one git directory's configuration includes, and where it puts hooks. */
+export async function readConfigFile(file: string, writable: string[]): Promise<GitSettings> {
+  if (!/\[include|hookspath/i.test(smallFile(file))) return { files: [] };
+  const { values, files } = await listSettings("/", ["--includes", "--file", file], writable);
+  const hooksPath = values.get("core.hookspath");
+  const workTree = workTreeOf(dirname(file)) ?? dirname(dirname(file));
+  return {
+    hooksPath: hooksPath && resolveWithHome(workTree, hooksPath),
+    files: [...files].filter((path) => path !== file),
+  };
 }
 
 async function listSettings(

@@ -7,8 +7,8 @@ import { atRealPath, isWithinAny, realPath } from "../../host/locations.ts";
 import { gitDirectoriesIn, gitDirectoryOf, mainDirectoryOf } from "../../plan/git-layout.ts";
 import type { GitLayout, Plan } from "../../plan/plan.ts";
 import { isLive, type Run, recordedRuns } from "../runs.ts";
-import { type GitSettings, includedBy } from "./settings.ts";
-import { MOST_WORK_TREES, submodulesOf } from "./submodules.ts";
+import { type GitSettings, readConfigFile } from "./settings.ts";
+import { MOST_WORK_TREES, readIndex, submodulesIn, workTreesOf } from "./submodules.ts";
 
 const SNAPSHOT = "git-guard.json";
 
@@ -21,16 +21,21 @@ export interface Entry {
   text?: string;
 }
 
+interface Embedded {
+  identity?: string;
+  config?: Entry;
+}
+
 interface Snapshot {
   writable: string[];
   repositories: GitLayout[];
   /** What a read-only mount covers: any change in place is the user's own. */
   mounted: string[];
   entries: [path: string, before: Entry | null][];
-  /** The `.git` of each submodule, by the work tree whose index names it. */
-  submodules: [workTree: string, dotGits: string[]][];
+  /** What `readIndex` found in each work tree. */
+  indexes: [workTree: string, paths: string[]][];
   /** The `.git` and the git directories of each submodule that no mount guards. */
-  embedded: [path: string, { identity?: string; config?: Entry }][];
+  embedded: [path: string, Embedded][];
   /** Where the repositories' hooks really are. */
   hooks: string[];
 }
@@ -77,57 +82,80 @@ export function readSnapshot(run: Run): SavedSnapshot | undefined {
 }
 
 /** Taken while the container starts, and saved just before the agent does. */
-export async function snapshotGit(
-  run: Run,
-  { repositories, writable, mounts }: Plan,
-  settings: GitSettings[],
-): Promise<() => void> {
+export async function snapshotGit(run: Run, plan: Plan, ownSettings: GitSettings[]): Promise<() => void> {
+  const { writable, mounts } = plan;
   const isWritable = (path: string): boolean => isWithinAny(path, writable);
-  const hooks = [
-    ...settings.flatMap(({ hooksPath }) => hooksPath || []),
-    ...repositories.map(({ commonDirectory }) => join(commonDirectory, "hooks")),
-  ].flatMap((path) => [path, ...filesIn(path).map((name) => join(path, name))]);
+  const earlier = knownToEarlierRuns(plan.repositories);
+  const repositories = plan.repositories.map((layout) => ({
+    ...layout,
+    guarded: layout.guarded.filter((path) => !earlier.isSuspect(path)),
+  }));
   const guarded = guardedPaths(repositories);
-  const { submodules, embedded } = await findSubmodules(repositories, run.directory, writable);
+  const { indexes, embedded } = await findSubmodules(repositories, run.directory, writable);
   const configs = [
     ...[...guarded].filter((path) => basename(path) === "config"),
     ...embedded.map(([path]) => join(path, "config")),
   ];
-  const included = await Promise.all(configs.map((config) => includedBy(config, writable)));
-  const files = [...settings.flatMap((setting) => setting.files), ...included.flat()];
+  const settings = [...ownSettings, ...(await Promise.all(configs.map((config) => readConfigFile(config, writable))))];
+  const hooks = [
+    ...settings.flatMap(({ hooksPath }) => hooksPath || []),
+    ...repositories.map(({ commonDirectory }) => join(commonDirectory, "hooks")),
+  ].flatMap((path) => [path, ...filesIn(path).map((name) => join(path, name))]);
+  const files = settings.flatMap((setting) => setting.files);
   const links = files.flatMap((path) => stepsTo(path, writable).filter(isLink));
   const paths = new Set([...guarded, ...links, ...files.map(realPath).filter(isWritable)]);
-  // The agent of a run that is going may have planted something, which must not pass for the user's.
-  const earlier = new Map(
-    recordedRuns()
-      .filter(isLive)
-      .flatMap((other) => readSnapshot(other)?.entries ?? []),
-  );
   const snapshot: Snapshot = {
     writable,
     repositories,
     mounted: mounts.filter((mount) => !mount.writable).map((mount) => mount.path),
-    entries: [...paths].map((path) => [path, (earlier.has(path) ? earlier.get(path) : inspect(path)) ?? null]),
-    submodules,
-    embedded,
+    entries: [...paths].map((path) => [
+      path,
+      (earlier.entries.has(path) ? earlier.entries.get(path) : inspect(path)) ?? null,
+    ]),
+    indexes,
+    embedded: embedded
+      .filter(([path]) => !earlier.isSuspect(path))
+      .map(([path, now]) => [path, earlier.embedded.get(path) ?? now]),
     // Hooks are often links into the work tree.
     hooks: [...new Set([...hooks, ...hooks.map(realPath)])].filter(isWritable),
   };
   return () => writeWhole(join(run.directory, SNAPSHOT), JSON.stringify(snapshot));
 }
 
+interface Earlier {
+  entries: Map<string, Entry | null>;
+  embedded: Map<string, Embedded>;
+  /** Whether it has appeared where such an agent can write. It is then checked at exit as if it were new. */
+  isSuspect(path: string): boolean;
+}
+
+/** The agent of a run that is going may have planted something, which must not pass for the user's. */
+function knownToEarlierRuns(repositories: GitLayout[]): Earlier {
+  const snapshots = recordedRuns()
+    .filter(isLive)
+    .flatMap((other) => readSnapshot(other) ?? []);
+  const entries = new Map(snapshots.flatMap((other) => other.entries));
+  const embedded = new Map(snapshots.flatMap((other) => other.embedded));
+  const isShared = (other: GitLayout): boolean =>
+    repositories.some((own) => own.commonDirectory === other.commonDirectory);
+  const theirs = snapshots.filter((other) => other.repositories.some(isShared)).flatMap((other) => other.writable);
+  const isSuspect = (path: string): boolean =>
+    isWithinAny(path, theirs) && !entries.has(path) && !embedded.has(path) && entryAt(path) !== undefined;
+  return { entries, embedded, isSuspect };
+}
+
 async function findSubmodules(
   repositories: GitLayout[],
   scratch: string,
   writable: string[],
-): Promise<Pick<Snapshot, "submodules" | "embedded">> {
-  const found: Pick<Snapshot, "submodules" | "embedded"> = { submodules: [], embedded: [] };
+): Promise<Pick<Snapshot, "indexes" | "embedded">> {
+  const found: Pick<Snapshot, "indexes" | "embedded"> = { indexes: [], embedded: [] };
   const guarded = guardedPaths(repositories);
-  const workTrees = repositories.map(({ root }) => root);
+  const workTrees = workTreesOf(repositories, writable);
   for (const workTree of workTrees) {
-    const dotGits = await submodulesOf(workTree, scratch, writable);
-    if (dotGits) found.submodules.push([workTree, dotGits]);
-    for (const dotGit of dotGits ?? []) {
+    const index = await readIndex(workTree, scratch, writable);
+    if (index) found.indexes.push([workTree, index]);
+    for (const dotGit of submodulesIn(index ?? [], writable)) {
       const isEmbedded = !guarded.has(dotGit) && entryAt(dotGit);
       const paths = new Set(isEmbedded ? [dotGit, gitDirectoryOf(dotGit) ?? dotGit] : []);
       for (const path of paths) {
