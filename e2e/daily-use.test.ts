@@ -58,6 +58,18 @@ test("a published port that is taken stops the launch", async () => {
   });
 });
 
+test("a port that only root may publish gets another suggested", async () => {
+  const box = new Box();
+  const asUser = ["setpriv", "--reuid", `${box.user.uid}`, "--regid", `${box.user.gid}`, "--clear-groups"];
+  // Rootless Podman starts first, in the machine's own network; a new one has the usual floor of 1024.
+  await box.output([], "true");
+  const args = ["--net", ...asUser, suite.ags, "shell", "--publish", "80"];
+  expect(await box.ags(args, { program: "unshare", uid: 0 })).toMatchObject({
+    status: 125,
+    stderr: expect.stringMatching(/cannot listen on port 80 .*--publish 8080:80/s),
+  });
+});
+
 describe("--image", () => {
   /** An image made from a few of the host's own programs, with no Node in it. */
   function projectImage(box, programs, changes = "") {
@@ -188,6 +200,18 @@ test("a failed or interrupted build leaves the working image, and prune removes 
   expect(await box.output([], "echo works")).toBe("works");
 });
 
+test("prune keeps an old image that a container uses", async () => {
+  const box = new Box();
+  box.sh("tar -c -T /dev/null | podman import --quiet - localhost/ags-tools:used");
+  const container = box.podman("create --network none localhost/ags-tools:used true");
+  const whileUsed = await box.ags(["image", "prune"]);
+  box.podman(`rm ${container}`);
+  expect([whileUsed.stdout, (await box.ags(["image", "prune"])).stdout]).toEqual([
+    "kept localhost/ags-tools:used, which is in use\n",
+    "removed localhost/ags-tools:used\n",
+  ]);
+});
+
 test("DOCKER_HOST does not draw ags's images to another daemon", async () => {
   const other = createServer((socket) => socket.destroy());
   const env = { DOCKER_HOST: `tcp://127.0.0.1:${await serve(other)}` };
@@ -234,6 +258,15 @@ test("doctor gives the fix for missing subordinate IDs and for the vfs driver", 
   expect(status).toBe(1);
   expect(stdout).toMatch(/failed +subuids .*\n +fix: .*usermod --add-subuids/);
   expect(stdout).toMatch(/failed +storage .*vfs.*\n +fix: .*driver = "overlay"/);
+});
+
+test("doctor gives the fix for a missing init program", async () => {
+  const box = new Box(suite.root);
+  const hidden = `mount -t tmpfs tmpfs /usr/libexec/podman; for program in $(type -ap catatonit); do mount --bind /dev/null $program; done; exec ags doctor`;
+  expect(await box.ags(["--mount", "bash", "-c", hidden], { program: "unshare" })).toMatchObject({
+    status: 1,
+    stdout: expect.stringMatching(/failed +runtime +Podman has no init program\n +fix: install catatonit/),
+  });
 });
 
 test("bare ags says how to start, help has examples, and colour follows NO_COLOR and the terminal", async () => {

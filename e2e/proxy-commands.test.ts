@@ -145,4 +145,12 @@ test("reload finds a policy made after the launch, and allow copes with a port t
     /only through the proxy variables/,
   );
   expect(await run.run("curl -s https://staging.example.test:3000/path")).toContain('"url":"/path"');
+
+  const hasCaveat = async (host) =>
+    (await box.ags(["proxy", "allow", `${host}:8443`, run.name])).stdout.includes("only through");
+  expect([await hasCaveat("a.test"), await hasCaveat("*.example.test"), await hasCaveat("b.test")]).toEqual([
+    false,
+    true,
+    false,
+  ]);
 });

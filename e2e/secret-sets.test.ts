@@ -233,6 +233,12 @@ describe("bad input", () => {
       { error: "Too many requests. Your client has been rate-limited. Try again in  seconds" },
       /rate limit/,
     ],
+    [
+      "no desktop app",
+      note({}),
+      { error: "connecting to desktop app: connection refused" },
+      /Integrate with 1Password CLI/,
+    ],
     ["two accounts", note({}), { accounts: true }, /--account/],
     ["an error that quotes a value", note({}), { error: `odd ${secret}` }, /op failed with status 1/],
     ["an unknown vault", [item("W/db", {})], {}, /no such vault/],
@@ -268,6 +274,7 @@ describe("bad input", () => {
   test.each([
     [["-1", "no-slash"], /"no-slash" is not of the form VAULT\/ITEM/],
     [["-1", "V/"], /VAULT\/ITEM/],
+    [["-1", "op://V/db"], /VAULT\/ITEM/],
     [["-1", "V/-"], /VAULT\/ITEM/],
     [Array.from({ length: 65 }, (_, index) => ["-1", `V/${index}`]).flat(), /limit of 64/],
     [["--lockdown", "-1", "V/db"], /--lockdown cannot be used with -1/],
@@ -353,4 +360,44 @@ test("explain asks no vault, and check prints names but no value", async () => {
     status: 125,
     stderr: expect.stringContaining('"a b"'),
   });
+});
+
+test("explain shows the hosts as the broker will treat them, and the whole command", async () => {
+  const box = new Box().policy({
+    rules: [{ host: "api.anthropic.com", header: "X-Key", value: "${KEY}", methods: ["GET"] }],
+  });
+  const flags = ["claude", "--yolo", "-e", "GH_TOKEN=direct", "--allow", "*.githubusercontent.com"];
+  const { stdout } = await box.ags(["explain", ...flags], { env: { KEY: "brokered" } });
+  const about = (host) =>
+    stdout.match(new RegExp(`^ +\\S.*? +${host}( .*|$)`, "gm")).map((line) => line.trim().split(/ {2,}/)[0]);
+  expect(
+    ["api.github.com", "api.anthropic.com", "raw.githubusercontent.com", "pypi.org", "\\*.test"].map(about),
+  ).toEqual([["allowed"], ["rule"], ["allowed"], ["read-only"], ["rerouted"]]);
+  expect(stdout).toMatch(/command +claude --dangerously-skip-permissions/);
+});
+
+test("an option before a command is refused, not dropped", async () => {
+  expect(await new Box().ags(["--lockdown", "explain", "claude"])).toMatchObject({
+    status: 2,
+    stderr: expect.stringMatching(/options cannot come before `explain`/),
+  });
+});
+
+test.each([[[]], [["check"]]])("an --env value leaves the process list before op is asked: ags %s", async (command) => {
+  const secret = canary();
+  const box = new Box().vault([item("V/db", {})], { delayMs: 1500 });
+  const { child, done } = box.spawn(suite.ags, [
+    ...command,
+    "shell",
+    "-1",
+    "V/db",
+    "-e",
+    `TYPED=${secret}`,
+    "--",
+    "-c",
+    "echo $TYPED",
+  ]);
+  await expect.poll(() => box.opLog()).toHaveLength(1);
+  expect(box.read(`/proc/${child.pid}/cmdline`)).toMatch(/^ags shell\0+$/);
+  expect((await done).stdout).toMatch(command.length > 0 ? /TYPED +direct/ : secret);
 });

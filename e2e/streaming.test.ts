@@ -154,3 +154,35 @@ test("an abort at either end closes the other, and is logged as one", async () =
     .poll(async () => (await box.ags(["proxy", "log", run.name])).stdout)
     .toMatch(/\/cut .* it closed the connection.*\/left .* the agent closed/s);
 });
+
+test("a reason phrase that is not ASCII does not hold up its response", async () => {
+  const { run } = await brokered((_request, response) => response.writeHead(404, "Non trouv\xe9").end("gone"));
+  expect(await run.run(`curl -si -m 5 --suppress-connect-headers ${API}/`)).toMatch(
+    /^HTTP\/1.1 404 Non trouv\?\r\n.*gone$/s,
+  );
+});
+
+test("pipelined requests end upstream with their connection, as does one with an upgrade behind it", async () => {
+  const closed = [];
+  const { box, run, requests } = await brokered((request, response) =>
+    response.on("close", () => closed.push(request.url)),
+  );
+  const head = (path, more = "") => `GET ${path} HTTP/1.1\r\nHost: api.example.test\r\n${more}\r\n`;
+  const send = (steps) => {
+    const client = `const socket = require("tls").connect(443, "api.example.test").on("error", () => {}).resume();
+      const steps = ${JSON.stringify(steps)};
+      const next = () => socket.write(steps.shift());
+      next();
+      process.on("SIGUSR2", () => (steps.length > 0 ? next() : socket.destroy()));`;
+    return run.run(`node ${box.write("client.cjs", client)} & client=$!`);
+  };
+  await send([head("/1") + head("/2") + head("/3")]);
+  await expect.poll(() => requests.length).toBe(3);
+  await run.run("kill -USR2 $client");
+  await expect.poll(() => closed.toSorted(), { timeout: 5000 }).toEqual(["/1", "/2", "/3"]);
+
+  await send([head("/4"), head("/5", "Connection: Upgrade\r\nUpgrade: websocket\r\n")]);
+  await expect.poll(() => requests.length).toBe(4);
+  await run.run("kill -USR2 $client");
+  await expect.poll(() => closed.at(-1), { timeout: 5000 }).toBe("/4");
+});

@@ -3,7 +3,7 @@ import type { Masker } from "./mask.ts";
 
 export const LOG_VERSION = 1;
 
-export type Decision = "brokered" | "tunnelled" | "read-only" | "passed" | "refused" | "failed";
+type Decision = "brokered" | "tunnelled" | "read-only" | "passed" | "refused" | "failed";
 
 /** One line of a run's log. */
 export interface LogEntry {
@@ -33,6 +33,7 @@ const LONGEST_PATH = 1024;
 
 export class Audit {
   readonly #file: LogFile;
+  readonly #masker: () => Masker;
   readonly #pending: [event: Event, ended: number][] = [];
   readonly #unfinished = new Set<() => void>();
   #lastTime: [ms: number, text: string] = [0, ""];
@@ -40,9 +41,9 @@ export class Audit {
   readonly used = new Set<string>();
   /** An agent that holds real values could put one in a path or a name, so those stay off the disk. */
   hasDirectSecrets = true;
-  masker: () => Masker | undefined = () => undefined;
 
-  constructor(directory: string, run: string) {
+  constructor(directory: string, run: string, masker: () => Masker) {
+    this.#masker = masker;
     this.#file = new LogFile(directory, run);
   }
 
@@ -103,6 +104,6 @@ export class Audit {
   }
 
   #masked(text: string): string {
-    return this.masker()?.maskText(text) ?? text;
+    return this.#masker().maskText(text);
   }
 }

@@ -1,6 +1,5 @@
 import { throwProblems } from "../handoff/errors.ts";
-import { NAME_IN_TEMPLATE, type Rule, ruleNames } from "../handoff/policy.ts";
-import { pathMatches } from "./path-match.ts";
+import { headerProblem, NAME_IN_TEMPLATE, type Rule, ruleNames } from "../handoff/policy.ts";
 
 export interface Secret {
   value: string;
@@ -24,10 +23,7 @@ export function makeCredentials(rules: Rule[], secrets: Map<string, Secret>): Cr
   const credentials = rules.map((rule): Credential => {
     const text = rule.value.replace(NAME_IN_TEMPLATE, (_, name: string) => {
       const { value } = secrets.get(name) as Secret;
-      const fault =
-        value.trim() === ""
-          ? "is empty"
-          : /[^\t -~]/.test(value) && "holds a line break or another character that a header cannot carry";
+      const fault = value.trim() === "" ? "is empty" : headerProblem(value);
       if (fault) problems.add(`${rule.place ?? `the rule for ${rule.host}`}: the value of ${name} ${fault}`);
       return value;
     });
@@ -46,58 +42,4 @@ export function makeCredentials(rules: Rule[], secrets: Map<string, Secret>): Cr
   });
   throwProblems([...problems], "correct the value at its source");
   return credentials;
-}
-
-function holdsPlaceholder(sent: string, { secrets }: Credential): boolean {
-  const text = /^basic /i.test(sent)
-    ? sent + Buffer.from(sent.slice("basic ".length), "base64").toString("latin1")
-    : sent;
-  return secrets.some(({ placeholder }) => text.includes(placeholder));
-}
-
-export interface Injection {
-  /** Whether any rule covers the request. */
-  covered: boolean;
-  set: Credential[];
-  /** Headers of the agent's that must not go upstream. */
-  drop: string[];
-}
-
-/** A host's built-in rules are alternatives, and shut out every other way of signing in there. */
-export const SIGN_IN_HEADERS = ["authorization", "x-api-key", "x-goog-api-key", "private-token", "job-token", "cookie"];
-/** With these, a server would act on another method or path than the one that was checked. */
-export const OVERRIDE_HEADERS = [
-  "x-http-method-override",
-  "x-http-method",
-  "x-method-override",
-  "x-original-url",
-  "x-rewrite-url",
-];
-
-export function chooseInjection(
-  credentials: Credential[],
-  method: string,
-  path: string,
-  sent: (header: string) => string | undefined,
-): Injection {
-  const injection: Injection = { covered: false, set: [], drop: [] };
-  const bySlot = new Map<string, Credential[]>();
-  for (const credential of credentials) {
-    const { builtIn, methods, paths } = credential.rule;
-    injection.drop.push(credential.header, ...(builtIn ? SIGN_IN_HEADERS : methods || paths ? OVERRIDE_HEADERS : []));
-    if ((methods && !methods.includes(method)) || (paths && !pathMatches(paths, path))) continue;
-    const slot = builtIn ? "" : credential.header;
-    bySlot.get(slot)?.push(credential) ?? bySlot.set(slot, [credential]);
-  }
-  for (const candidates of bySlot.values()) {
-    injection.covered = true;
-    const first = candidates[0] as Credential;
-    const hasChoice = candidates.length > 1 || first.rule.keepOwn;
-    const asked =
-      hasChoice && candidates.find((candidate) => holdsPlaceholder(sent(candidate.header) ?? "", candidate));
-    if (!asked && first.rule.keepOwn && sent(first.header))
-      injection.drop = injection.drop.filter((header) => header !== first.header);
-    else injection.set.push(asked || first);
-  }
-  return injection;
 }

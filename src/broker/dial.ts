@@ -14,11 +14,11 @@ import {
 import ipaddr from "ipaddr.js";
 import { getProxyForUrl } from "proxy-from-env";
 import { type Endpoint, formatEndpoint } from "../handoff/endpoint.ts";
-import { errorCode } from "../handoff/errors.ts";
+import { errorCode, errorWithCode } from "../handoff/errors.ts";
 import { hostTrust } from "../host/trust.ts";
 import type { Reach } from "./routes.ts";
 
-export type Resolver = (host: string) => Promise<LookupAddress[]>;
+type Resolver = (host: string) => Promise<LookupAddress[]>;
 
 const CONNECT_TIMEOUT_MS = 20_000;
 /** Cloud metadata services that lie outside the link-local range. */
@@ -50,8 +50,7 @@ export async function dial(
   const resolving = isIP(host) ? Promise.resolve([{ address: host, family: isIP(host) }]) : resolve(host);
   // Behind a company's proxy, outside names often resolve nowhere else.
   const addresses = await (proxy ? resolving.catch(() => []) : resolving);
-  if (!addresses.every(({ address }) => isWithinReach(address, reach)))
-    throw Object.assign(new Error(), { code: OUT_OF_REACH });
+  if (!addresses.every(({ address }) => isWithinReach(address, reach))) throw errorWithCode(OUT_OF_REACH);
   if (proxy && !addresses.some(({ address }) => isLoopback(address)))
     return throughProxy(new URL(proxy), { host, port });
 
@@ -70,7 +69,7 @@ export async function dial(
 }
 
 async function ready<Kind extends Socket>(socket: Kind, event: string): Promise<Kind> {
-  const timer = setTimeout(() => socket.destroy(Object.assign(new Error(), { code: "ETIMEDOUT" })), CONNECT_TIMEOUT_MS);
+  const timer = setTimeout(() => socket.destroy(errorWithCode("ETIMEDOUT")), CONNECT_TIMEOUT_MS);
   await once(
     socket.on("error", () => {}),
     event,
@@ -88,9 +87,9 @@ async function throughProxy(proxy: URL, { host, port }: Endpoint): Promise<Socke
     proxy.protocol === "https:"
       ? httpsRequest(proxy.origin, { ...options, ca: hostTrust().roots, servername: isIP(name) ? "" : name })
       : httpRequest(proxy.origin, options);
-  request.on("timeout", () => request.destroy(Object.assign(new Error(), { code: "ETIMEDOUT" })));
+  request.on("timeout", () => request.destroy(errorWithCode("ETIMEDOUT")));
   const [response, socket, head] = await once(request.end(), "connect").catch((error) => {
-    throw Object.assign(new Error(), { code: `the host's proxy failed: ${errorCode(error)}` });
+    throw errorWithCode(`the host's proxy failed: ${errorCode(error)}`);
   });
   socket.setTimeout(0).on("error", () => {});
   if (response.statusCode === 200) {
@@ -98,7 +97,7 @@ async function throughProxy(proxy: URL, { host, port }: Endpoint): Promise<Socke
     return socket.setNoDelay();
   }
   socket.destroy();
-  throw Object.assign(new Error(), { code: `the host's proxy answered ${response.statusCode}` });
+  throw errorWithCode(`the host's proxy answered ${response.statusCode}`);
 }
 
 let hostRoots: SecureContext | undefined;

@@ -64,7 +64,7 @@ const control: ControlMethods = {
       throw new AgsError(`${options.run} is in lockdown, which allows no other host`, "launch it without --lockdown");
     await change({ added: [...added, host] });
     context.audit.refused.delete(host);
-    return [...ports.busy];
+    return !ports.busy.has(host);
   },
   async reload({ policy, values }) {
     requireGranted();
@@ -84,8 +84,8 @@ const methods: BrokerMethods = {
     writeFileSync(join(directory, RUN_FILES.trustBundle), [...roots, authority.certificate].join("\n"));
     writeFileSync(join(directory, RUN_FILES.extraTrust), [...added, authority.certificate].join("\n"));
     const state = State.empty(policy);
-    context = { run, state, authority, addresses: new Addresses(), audit: new Audit(logDirectory, run) };
-    context.audit.masker = () => context.state.masker();
+    const audit = new Audit(logDirectory, run, () => context.state.masker());
+    context = { run, state, authority, addresses: new Addresses(), audit };
     ports = new Ports(context, launcher);
     // Done once now, while the container starts, this code is quick when the launch is waiting for it.
     for (const { host } of state.with({}).routes.patterns()) context.addresses.addressOf(host);
@@ -120,6 +120,6 @@ process.on("exit", () => {
   methods.finish(null);
   pruneLogs(options.logDirectory);
 });
-// Whatever one connection's bytes set off costs that connection alone. Its timeouts will close it.
+// Whatever one connection's bytes set off costs that connection alone.
 process.on("uncaughtException", () => {});
 const launcher = connect<LauncherMethods>(process, "launcher", methods);

@@ -1,7 +1,8 @@
 import type { Socket as UdpSocket } from "node:dgram";
-import { createServer, isIP, type Socket } from "node:net";
+import { createServer, type Socket } from "node:net";
 import type { Call } from "../handoff/channel.ts";
 import { BROKER_ADDRESS } from "../handoff/container.ts";
+import { type Endpoint, formatEndpoint } from "../handoff/endpoint.ts";
 import { toFailure } from "../handoff/errors.ts";
 import type { Context } from "./context.ts";
 import { type LauncherMethods, PROXY_PORT } from "./protocol.ts";
@@ -14,7 +15,8 @@ const ANY_ADDRESS = "0.0.0.0";
 export class Ports {
   readonly #context: Context;
   readonly #launcher: Call<LauncherMethods>;
-  readonly busy = new Set<number>();
+  /** The hosts whose port could not be opened. */
+  readonly busy = new Set<string>();
   readonly #taken = new Set<string>();
   // Most of the broker's code loads with the first connection, so that it costs a launch nothing.
   #traffic: Promise<import("./traffic.ts").Traffic> | undefined;
@@ -33,27 +35,29 @@ export class Ports {
   /** Opens whatever `state` needs that is not open yet. */
   async openFor(state: State): Promise<void> {
     const patterns = state.routes.patterns();
-    for (const { host, port } of patterns) if (host.startsWith("*.")) await this.#openIfFree(ANY_ADDRESS, port);
-    for (const { host, port } of patterns.filter((pattern) => !pattern.host.startsWith("*."))) {
-      const address = this.#context.addresses.addressOf(host);
+    const isWildcard = ({ host }: Endpoint): boolean => host.startsWith("*.");
+    for (const pattern of patterns.filter(isWildcard)) await this.#openIfFree(ANY_ADDRESS, pattern);
+    for (const pattern of patterns.filter((other) => !isWildcard(other))) {
+      const address = this.#context.addresses.addressOf(pattern.host);
       if (!/^(127\.|::1$)/.test(address)) {
         // An open network has its own way there.
         if (state.inputs.policy.open) continue;
         await this.#once(address, () => this.#launcher("claim", address));
       }
-      if (isIP(address) === 6 || !this.#taken.has(`${ANY_ADDRESS} ${port}`)) await this.#openIfFree(address, port);
+      const isServed = !address.includes(":") && this.#taken.has(`${ANY_ADDRESS} ${pattern.port}`);
+      await this.#openIfFree(isServed ? ANY_ADDRESS : address, pattern);
     }
     for (const { frontPort } of state.fronts) await this.#open(BROKER_ADDRESS, frontPort);
   }
 
   /** The agent may have a server of its own on that port. The proxy port still leads to the host. */
-  async #openIfFree(address: string, port: number): Promise<void> {
+  async #openIfFree(address: string, pattern: Endpoint): Promise<void> {
     try {
-      await this.#open(address, port);
-      this.busy.delete(port);
+      await this.#open(address, pattern.port);
+      this.busy.delete(formatEndpoint(pattern));
     } catch (error) {
       if (!toFailure(error).message.includes("EADDRINUSE")) throw error;
-      this.busy.add(port);
+      this.busy.add(formatEndpoint(pattern));
     }
   }
 

@@ -61,7 +61,7 @@ export interface Status extends Summary {
 export type ControlMethods = {
   status(argument: null): Status;
   plan(argument: null): unknown;
-  /** Answers with the ports that are in use inside the container. */
-  allow(host: string): Promise<number[]>;
+  /** False if its port is in use inside the container, so that only the proxy port leads there. */
+  allow(host: string): Promise<boolean>;
   reload(update: { policy: Policy; values: Variables }): Promise<string[]>;
 };

@@ -1,10 +1,13 @@
 import { type Endpoint, formatEndpoint, parseEndpoint, parsePattern } from "../handoff/endpoint.ts";
-import { activeRules, coveringPatterns, type GrantedName, type Policy, ruleNames } from "../handoff/policy.ts";
+import { activeRules, coveringPatterns, type GrantedName, type Policy, splitAccess } from "../handoff/policy.ts";
 import { type Credential, makeCredentials, type Secret } from "./credentials.ts";
 import { Masker } from "./mask.ts";
 
 /** Which addresses a name may resolve to: public ones, private networks too, or any at all. */
 export type Reach = "public" | "private" | "any";
+
+/** Stands for a host that is one of a set's values. */
+export const A_SETS_DATABASE = "(a set's database)";
 
 export interface Route {
   target: Endpoint;
@@ -34,7 +37,7 @@ export interface RouteInputs {
 /** Every decision about where a connection may go. A change makes a new table. */
 export class Routes {
   readonly #open: boolean;
-  readonly #access = new Map<string, Route["access"]>();
+  readonly #access: Map<string, Route["access"]>;
   readonly #readingPosts: Map<string, string[]>;
   readonly #named: Set<string>;
   readonly #databases: Set<string>;
@@ -47,21 +50,14 @@ export class Routes {
 
   constructor({ policy, added, databases, names, secrets }: RouteInputs) {
     const active = activeRules(policy.rules, names);
-    const brokered = new Set(active.filter((rule) => ruleNames(rule).every((name) => secrets.has(name))));
-    const direct = active.filter((rule) => !brokered.has(rule));
+    const allowed = [...policy.allow, ...added, ...databases];
+    const { brokered, access } = splitAccess({ ...policy, allow: allowed }, active, (name) => secrets.has(name));
     for (const credential of makeCredentials([...brokered], secrets)) {
       this.#credentials.get(credential.rule.host)?.push(credential) ??
         this.#credentials.set(credential.rule.host, [credential]);
     }
-
-    const allowed = [...policy.allow, ...added, ...databases];
+    this.#access = access;
     this.#readingPosts = new Map(policy.readOnly);
-    for (const [host] of policy.readOnly) this.#access.set(host, "read-only");
-    // A rule that narrows a provider's host is not undone by the default that allows it.
-    const providers = policy.providers.filter(
-      (host) => !coveringPatterns(host).some((pattern) => this.#credentials.has(pattern)),
-    );
-    for (const host of [...providers, ...direct.map((rule) => rule.host), ...allowed]) this.#access.set(host, "all");
     this.#named = new Set([...allowed, ...active.filter((rule) => !rule.builtIn).map((rule) => rule.host)]);
     this.#open = policy.open;
     this.#databases = new Set(databases);
@@ -86,7 +82,7 @@ export class Routes {
       dial: parseEndpoint(upstream ?? "") ?? target,
       reach: upstream || this.#named.has(key) ? "any" : this.#open ? "private" : "public",
       pattern: this.#databases.has(key)
-        ? "(a set's database)"
+        ? A_SETS_DATABASE
         : (ruled ?? allowed ?? (this.#access.has(key) ? key : undefined)),
     };
   }

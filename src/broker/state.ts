@@ -1,4 +1,4 @@
-import { CONNECTION_VARIABLES } from "../handoff/database.ts";
+import { isConnectionSetting } from "../handoff/database.ts";
 import type { Variables } from "../handoff/payload.ts";
 import type { GrantedName, Policy } from "../handoff/policy.ts";
 import type { Secret } from "./credentials.ts";
@@ -41,8 +41,7 @@ export class State {
     const secrets = new Map(this.inputs.secrets);
     for (const [name, value] of changed) {
       // A database's other settings are not secret, and get no placeholder.
-      if (name === "PGPASSWORD" || !Object.hasOwn(CONNECTION_VARIABLES, name))
-        secrets.set(name, rotated(name, value, secrets.get(name)));
+      if (!isConnectionSetting(name)) secrets.set(name, rotated(name, value, secrets.get(name)));
     }
     return new State({ ...this.inputs, ...change, secrets }, new Map([...this.values, ...changed]));
   }

@@ -1,6 +1,7 @@
 import { formatEndpoint } from "../handoff/endpoint.ts";
 import type { Context } from "./context.ts";
 import type { Status, Summary } from "./protocol.ts";
+import { A_SETS_DATABASE } from "./routes.ts";
 
 export function summaryOf({ state, audit }: Context): Summary {
   const refused = [...audit.refused];
@@ -20,7 +21,7 @@ export function statusOf(context: Context): Status {
   const hosts = routes.patterns().map((pattern) => {
     const { access, credentials, pattern: label } = routes.route(pattern);
     const names = [...new Set(credentials.flatMap((credential) => credential.names))];
-    const host = label?.startsWith("(") ? label : formatEndpoint(pattern);
+    const host = label === A_SETS_DATABASE ? label : formatEndpoint(pattern);
     return { host, access: names.length > 0 ? "brokered" : access === "all" ? "tunnelled" : access, names };
   });
   const databases = fronts.map(({ server, name }) => ({

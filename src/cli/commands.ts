@@ -29,8 +29,8 @@ export async function runCommandLine(argv: string[]): Promise<number> {
   let status = 0;
   let help = "";
   const does =
-    <Parameters extends unknown[]>(action: (...parameters: Parameters) => Promise<unknown>) =>
-    async (...parameters: Parameters): Promise<void> => {
+    <Given extends unknown[]>(action: (...parameters: Given) => Promise<unknown>) =>
+    async (...parameters: Given): Promise<void> => {
       status = Number((await action(...parameters)) ?? 0);
     };
   const collectHelp = (text: string): void => {
@@ -50,6 +50,11 @@ export async function runCommandLine(argv: string[]): Promise<number> {
   program.action(
     does(async (name) => (argv.length === 0 ? print(GETTING_STARTED) : run(readRequest(name, agentArgs), argv))),
   );
+
+  program.hook("preSubcommand", (_, command) => {
+    if (Object.keys(program.opts()).length > 0)
+      throw usageError(`options cannot come before \`${command.name()}\``, `write \`ags ${command.name()}\` first`);
+  });
 
   const explain = program
     .command("explain")

@@ -1,4 +1,4 @@
-import { activeRules, ruleNames } from "../handoff/policy.ts";
+import { activeRules, coveringPatterns, ruleNames, splitAccess } from "../handoff/policy.ts";
 import { makePlan } from "../plan/make-plan.ts";
 import { itemTitle, type Request } from "../plan/plan.ts";
 import { expectedGrants } from "./grant-rows.ts";
@@ -8,16 +8,18 @@ export async function explain(request: Request, json: boolean | undefined): Prom
   const { plan, given } = await makePlan(request);
   const { policy } = plan;
   const grants = expectedGrants(plan.grants, given, policy);
-  const active = new Set(activeRules(policy.rules, plan.grants));
+  const held = new Set(grants.filter(({ delivery }) => delivery === "brokered").map(({ name }) => name));
+  const { brokered, access } = splitAccess(policy, activeRules(policy.rules, plan.grants), (name) => held.has(name));
+  const isAllowed = (host: string): boolean => coveringPatterns(host).some((pattern) => access.get(pattern) === "all");
   const rules = policy.rules
-    .filter((rule) => active.has(rule) || !rule.builtIn)
+    .filter((rule) => brokered.has(rule) || !rule.builtIn)
     .map((rule) => ({
       host: rule.host,
       header: rule.header,
       names: ruleNames(rule),
       methods: rule.methods,
       paths: rule.paths,
-      active: active.has(rule),
+      active: brokered.has(rule),
     }));
   const description = {
     name: plan.name,
@@ -32,8 +34,9 @@ export async function explain(request: Request, json: boolean | undefined): Prom
     mounts: plan.mounts.map(({ path, writable }) => ({ path, writable })),
     network: policy.open ? "open" : "closed",
     lockdown: policy.lockdown,
-    allow: [...new Set([...policy.providers, ...policy.allow])],
-    readOnly: policy.readOnly.map(([host]) => host).filter((host) => !policy.allow.includes(host)),
+    allow: [...access.keys()].filter(isAllowed),
+    readOnly: [...access.keys()].filter((host) => !isAllowed(host)),
+    upstreams: policy.upstreams.map(([host, upstream]) => ({ host, upstream })),
     rules,
     publish: plan.publish,
   };
@@ -70,6 +73,7 @@ export async function explain(request: Request, json: boolean | undefined): Prom
       ]),
       ...description.allow.map((host) => ["allowed", host]),
       ...(policy.open ? [["allowed", "everything else"]] : description.readOnly.map((host) => ["read-only", host])),
+      ...policy.upstreams.map(([host, upstream]) => ["rerouted", `${host} to ${upstream}`]),
       ...plan.publish.map(({ hostPort, port }) => ["published", `${port} on 127.0.0.1:${hostPort}`]),
     ]),
   ];

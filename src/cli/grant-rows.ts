@@ -2,7 +2,7 @@ import { activeRules, type Policy, type Rule, ruleNames } from "../handoff/polic
 import type { GivenValues, Grant, Source } from "../plan/plan.ts";
 import { chooseDelivery } from "../vault/delivery.ts";
 
-export interface ExpectedGrant {
+interface ExpectedGrant {
   name: string;
   delivery: string;
   source: string;

@@ -1,5 +1,4 @@
 import { controlClient } from "../broker/control.ts";
-import { parsePattern } from "../handoff/endpoint.ts";
 import { reload } from "../launch/reload.ts";
 import { chooseRun, controlSocket } from "../launch/runs.ts";
 import { parseAllowed } from "../plan/request-checks.ts";
@@ -33,10 +32,8 @@ export async function status(name: string | undefined): Promise<void> {
 export async function allow(text: string, name: string | undefined): Promise<void> {
   const host = parseAllowed(text);
   const run = chooseRun(name);
-  const busy = await controlClient(controlSocket(run))("allow", host);
-  const caveat = busy.includes(parsePattern(host)?.port ?? 0)
-    ? ", but only through the proxy variables: that port is in use inside"
-    : "";
+  const hasPort = await controlClient(controlSocket(run))("allow", host);
+  const caveat = hasPort ? "" : ", but only through the proxy variables: that port is in use inside";
   await print(`${run.name} may now reach ${host}${caveat}`);
 }
 

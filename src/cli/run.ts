@@ -12,8 +12,6 @@ import { EMPTY_REQUEST } from "./launch-options.ts";
 /** `argv` is what ags was started with, for a harness that starts it again as another user. */
 export async function run(request: Request, argv: string[]): Promise<number> {
   const { plan, given } = await planForCaller(request, argv);
-  // Hides any --env value from the process list.
-  if (request.env.length > 0) process.title = `ags ${plan.name}`;
   return launch(plan, given, request.runName);
 }
 

@@ -13,7 +13,7 @@ interface Peer extends EventEmitter {
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: each interface that extends this one names its own types
-export type Methods = Record<string, (argument: any, handle?: any) => unknown>;
+type Methods = Record<string, (argument: any, handle?: any) => unknown>;
 
 export type Call<Remote extends Methods> = <Name extends keyof Remote & string>(
   method: Name,

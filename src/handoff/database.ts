@@ -16,6 +16,9 @@ export const CONNECTION_VARIABLES: Record<string, string> = {
   PGGSSENCMODE: "gssencmode",
 };
 
+export const isConnectionSetting = (name: string): boolean =>
+  name !== "PGPASSWORD" && Object.hasOwn(CONNECTION_VARIABLES, name);
+
 /** libpq's variables that hold no secret and mean the same behind the broker. */
 export const SESSION_VARIABLES = [
   "PGAPPNAME",
@@ -35,18 +38,18 @@ export const SESSION_VARIABLES = [
 ];
 
 /** Connection parameters under libpq's names. */
-export type Parameters = Record<string, string | undefined>;
+export type ConnectionParameters = Record<string, string | undefined>;
 
 export function isPostgresUrl(value: string | undefined): value is string {
   return /^postgres(ql)?:\/\//.test(value ?? "");
 }
 
-export function variableParameters(variables: Map<string, string>): Parameters {
+export function variableParameters(variables: Map<string, string>): ConnectionParameters {
   return Object.fromEntries(Object.entries(CONNECTION_VARIABLES).map(([name, key]) => [key, variables.get(name)]));
 }
 
 /** Undefined where the URL is malformed or lists several hosts. */
-export function urlParameters(text: string): Parameters | undefined {
+export function urlParameters(text: string): ConnectionParameters | undefined {
   try {
     // libpq reads + as itself.
     const url = new URL(text.replaceAll("+", "%2B"));
@@ -65,7 +68,7 @@ export function urlParameters(text: string): Parameters | undefined {
 }
 
 /** The server that `parameters` name, or why there is no single one to reach over TCP. */
-export function databaseEndpoint(parameters: Parameters | undefined): Endpoint | string {
+export function databaseEndpoint(parameters: ConnectionParameters | undefined): Endpoint | string {
   if (!parameters) return "is not a URL of one server";
   const { host = "", port } = parameters;
   if (/^[/@]|^$/.test(host)) return "names a Unix socket, which the container cannot reach";

@@ -40,6 +40,12 @@ export function parsePattern(text: string): Endpoint | undefined {
   return parent && !isAddress(parent.host) ? { host: `*.${parent.host}`, port: parent.port } : undefined;
 }
 
+/** A pattern as `formatEndpoint` spells it. */
+export function canonicalPattern(text: string): string | undefined {
+  const pattern = parsePattern(text);
+  return pattern && formatEndpoint(pattern);
+}
+
 export function patternProblem(text: string): string {
   return text.includes("/")
     ? "is a URL; give only HOST or HOST:PORT"

@@ -39,6 +39,10 @@ export function errorCode(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
 }
 
+export function errorWithCode(code: string): Error {
+  return Object.assign(new Error(), { code });
+}
+
 /** Errors from Node and libraries can quote their input, so only their code and path are kept. */
 export function toFailure(error: unknown): Failure {
   const { name, message, hint, status, code, syscall, path } = error as AgsError & NodeJS.ErrnoException;

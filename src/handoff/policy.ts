@@ -33,6 +33,10 @@ export function ruleNames(rule: Pick<Rule, "value">): string[] {
   return [...rule.value.matchAll(NAME_IN_TEMPLATE)].map((match) => match[1] as string);
 }
 
+export function headerProblem(text: string): string | undefined {
+  return /[^\t -~]/.test(text) ? "holds a line break or another character that a header cannot carry" : undefined;
+}
+
 /** The rules that are in force for these grants. A user's rule hides its host's built-in ones. */
 export function activeRules(rules: Rule[], grants: Pick<GrantedName, "name" | "origin">[]): Rule[] {
   const origins = new Map(grants.map(({ name, origin }) => [name, origin]));
@@ -44,6 +48,22 @@ export function activeRules(rules: Rule[], grants: Pick<GrantedName, "name" | "o
   return granted.filter(
     (rule) => !rule.builtIn || !coveringPatterns(rule.host).some((pattern) => userHosts.has(pattern)),
   );
+}
+
+/** Of the `active` rules, those that the broker fills in; and what passes to each host without a credential. */
+export function splitAccess(
+  policy: Policy,
+  active: Rule[],
+  isBrokered: (name: string) => boolean,
+): { brokered: Set<Rule>; access: Map<string, "all" | "read-only"> } {
+  const brokered = new Set(active.filter((rule) => ruleNames(rule).every(isBrokered)));
+  const ruled = new Set([...brokered].map((rule) => rule.host));
+  // A rule that narrows a provider's host is not undone by the default that allows it.
+  const providers = policy.providers.filter((host) => !coveringPatterns(host).some((pattern) => ruled.has(pattern)));
+  const direct = active.filter((rule) => !brokered.has(rule)).map((rule) => rule.host);
+  const access = new Map<string, "all" | "read-only">(policy.readOnly.map(([host]) => [host, "read-only"]));
+  for (const host of [...providers, ...direct, ...policy.allow]) access.set(host, "all");
+  return { brokered, access };
 }
 
 /** The patterns that could cover `host`, most specific first. A wildcard needs one label or more. */

@@ -51,7 +51,7 @@ export function describeStart(inputs: StartInputs): Start {
   const own = basename(program) === agent.command[0] ? (agent.args?.(context) ?? []) : [];
   const environment = environmentOf(inputs, context);
   return {
-    command: [program, ...own, ...rest, ...withYolo(plan, agent)],
+    command: [program, ...own, ...rest, ...plan.args],
     environment,
     brokered,
     home: {
@@ -71,12 +71,6 @@ export function describeStart(inputs: StartInputs): Start {
     umask: process.umask(),
     mounts: plan.mounts.map(({ path, identity }) => [path, identity]),
   };
-}
-
-function withYolo({ yolo, args, command }: Plan, agent: Agent): string[] {
-  const flags = yolo ? agent.yolo.filter((flag) => !args.includes(flag) && !command.includes(flag)) : [];
-  const at = agent.subcommands?.includes(args[0] ?? "") ? 1 : 0;
-  return args.toSpliced(at, 0, ...flags);
 }
 
 function environmentOf({ plan, agent, run, images }: StartInputs, context: AgentContext): Record<string, string> {

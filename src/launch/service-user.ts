@@ -18,6 +18,8 @@ export async function planForCaller(request: Request, argv: string[]): ReturnTyp
     throw usageError("sudo would log the value in --env NAME=VALUE", "put it in the harness's manifest");
   if (serviceUser) becomeServiceUser(serviceUser, argv);
   const planned = await makePlan(request);
+  // Hides any --env value from the process list.
+  if (request.env.length > 0) process.title = `ags ${planned.plan.name}`;
   const caller = process.env.SUDO_UID;
   if (caller && (serviceUser || request.conductor))
     await (await import("./caller-access.ts")).requireCallerAccess(planned.plan, Number(caller));

@@ -1,4 +1,4 @@
-export interface Assignment {
+interface Assignment {
   name: string;
   value: string;
   /** FILE:LINE */

@@ -2,7 +2,7 @@ import { basename, join } from "node:path";
 import { closest, distance } from "fastest-levenshtein";
 import type { Agent } from "../agents/agent.ts";
 import { AGENTS } from "../agents/agents.ts";
-import { formatEndpoint, parsePattern, patternProblem } from "../handoff/endpoint.ts";
+import { canonicalPattern, patternProblem } from "../handoff/endpoint.ts";
 import { usageError } from "../handoff/errors.ts";
 import { quoted } from "../handoff/text.ts";
 import { nameProblem } from "../handoff/variables.ts";
@@ -133,7 +133,9 @@ function readHarness(name: string, directory: string, problems: string[]): Harne
       `${settings.get("service_user")?.place}: service_user works only in ${SYSTEM_CONFIG}, which that account can read`,
     );
   }
-  const hosts = list("allow", (word) => (parsePattern(word) ? undefined : `an entry of allow ${patternProblem(word)}`));
+  const hosts = list("allow", (word) =>
+    canonicalPattern(word) ? undefined : `an entry of allow ${patternProblem(word)}`,
+  );
   return {
     file,
     directory,
@@ -146,7 +148,7 @@ function readHarness(name: string, directory: string, problems: string[]): Harne
     ),
     policy: path("policy", directory),
     tokenFile: path("token_file", directory),
-    allow: hosts.flatMap((word) => parsePattern(word) ?? []).map(formatEndpoint),
+    allow: hosts.flatMap((word) => canonicalPattern(word) ?? []),
     keep: list("keep", nameProblem),
     image: matching("image", IMAGE_REFERENCE, "an image reference"),
     network: matching("network", /^(closed|open)$/, "closed or open") as Harness["network"],

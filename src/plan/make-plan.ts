@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import type { Agent } from "../agents/agent.ts";
 import { AgsError, errorCode, throwProblems } from "../handoff/errors.ts";
 import { entryAt } from "../host/files.ts";
 import { isWithin, isWithinAny } from "../host/locations.ts";
@@ -38,15 +39,15 @@ export async function makePlan(request: Request): Promise<{ plan: Plan; given: G
   refuseClearTextGateways(access.grants, access.baseUrls);
 
   const inputs = [access.manifest, access.policyFile].flatMap((file) => (file?.hostile ? file.path : []));
+  const command = harness.command ?? harness.agent.command;
   const plan: Plan = {
     ...access,
     name: request.name,
     agent: harness.agent.name,
     harness: harness.file,
     configDirectories: directories,
-    command: harness.command ?? harness.agent.command,
-    args: request.args,
-    yolo: request.yolo === true,
+    command,
+    args: request.yolo ? withYolo(request.args, command, harness.agent) : request.args,
     tmux: request.tmux === true,
     image: request.image ?? harness.image,
     workspace,
@@ -59,6 +60,11 @@ export async function makePlan(request: Request): Promise<{ plan: Plan; given: G
     publish,
   };
   return { plan, given };
+}
+
+function withYolo(args: string[], command: string[], agent: Agent): string[] {
+  const flags = agent.yolo.filter((flag) => !args.includes(flag) && !command.includes(flag));
+  return args.toSpliced(agent.subcommands?.includes(args[0] ?? "") ? 1 : 0, 0, ...flags);
 }
 
 function chooseMounts(

@@ -78,14 +78,13 @@ export interface GitLayout {
   guarded: string[];
 }
 
-/** Everything that a launch will do. It holds no value, so `ags explain` prints it as it is. */
+/** Everything that a launch will do. It holds no value, so `ags explain` may print any of it. */
 export interface Plan {
   name: string;
   agent: string;
   harness?: string;
   command: string[];
   args: string[];
-  yolo: boolean;
   tmux: boolean;
   image?: string;
   workspace: string;

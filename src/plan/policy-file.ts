@@ -7,8 +7,8 @@ import {
   printParseErrorCode,
 } from "jsonc-parser";
 import * as z from "zod/mini";
-import { type Endpoint, formatEndpoint, parseEndpoint, parsePattern, patternProblem } from "../handoff/endpoint.ts";
-import { NAME_IN_TEMPLATE, type Policy, ruleNames } from "../handoff/policy.ts";
+import { canonicalPattern, parseEndpoint, parsePattern, patternProblem } from "../handoff/endpoint.ts";
+import { headerProblem, NAME_IN_TEMPLATE, type Policy, ruleNames } from "../handoff/policy.ts";
 import { quoted } from "../handoff/text.ts";
 import { nameProblem } from "../handoff/variables.ts";
 import { readTextFile } from "./text-file.ts";
@@ -48,11 +48,10 @@ const policySchema = z.strictObject({
 });
 
 function templateProblem(value: string): string | undefined {
-  if (/[^\t -~]/.test(value)) return "holds a line break or another character that a header cannot carry";
   if (value.replace(NAME_IN_TEMPLATE, "").includes("${")) return "has a ${ that is not of the form ${NAME}";
   const names = ruleNames({ value });
   if (names.length === 0) return "names no ${VARIABLE}; a policy holds names, never secrets";
-  return names.map(nameProblem).find(Boolean)?.replace(/^/, "cannot be used: ");
+  return headerProblem(value) ?? names.map(nameProblem).find(Boolean)?.replace(/^/, "cannot be used: ");
 }
 
 function describe(issue: z.core.$ZodIssue): string {
@@ -111,7 +110,7 @@ export function readPolicyFile(path: string, problems: string[]): PolicyFile {
     );
   }
 
-  const canonical = (pattern: string): string => formatEndpoint(parsePattern(pattern) as Endpoint);
+  const canonical = (pattern: string): string => canonicalPattern(pattern) as string;
   file.allow = (data?.allow ?? []).map(canonical);
   for (const [index, { host, header, value, methods, paths, upstream, keep_own }] of (data?.rules ?? []).entries()) {
     if (upstream) file.upstreams.push([canonical(host), canonical(upstream)]);

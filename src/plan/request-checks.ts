@@ -1,4 +1,4 @@
-import { formatEndpoint, parsePattern, parsePort, patternProblem } from "../handoff/endpoint.ts";
+import { canonicalPattern, parsePort, patternProblem } from "../handoff/endpoint.ts";
 import { usageError } from "../handoff/errors.ts";
 import { quoted } from "../handoff/text.ts";
 import { IMAGE_REFERENCE, SAFE_NAME } from "./harness.ts";
@@ -56,9 +56,9 @@ export function parseSets(sets: Request["sets"]): SecretSet[] {
 }
 
 export function parseAllowed(text: string): string {
-  const endpoint = parsePattern(text);
-  if (!endpoint) throw usageError(`${quoted(text)} ${patternProblem(text)}`);
-  return formatEndpoint(endpoint);
+  const host = canonicalPattern(text);
+  if (!host) throw usageError(`${quoted(text)} ${patternProblem(text)}`);
+  return host;
 }
 
 export function parsePublished(text: string): Plan["publish"][number] {

@@ -1,4 +1,4 @@
-import { CONNECTION_VARIABLES, isPostgresUrl, SESSION_VARIABLES } from "../handoff/database.ts";
+import { CONNECTION_VARIABLES, isConnectionSetting, isPostgresUrl, SESSION_VARIABLES } from "../handoff/database.ts";
 import { AgsError, throwProblems } from "../handoff/errors.ts";
 import type { GrantedName } from "../handoff/policy.ts";
 
@@ -22,8 +22,7 @@ export function chooseDelivery(offers: Offer[], ruled: Set<string>, only?: Set<s
   const chosen = [...winners.values()].map((offer): Offer & GrantedName => {
     const { name, delivery, origin } = offer;
     if (database.has(name) || (delivery !== "direct" && ruled.has(name))) return { ...offer, delivery: "brokered" };
-    const isSetting =
-      SESSION_VARIABLES.includes(name) || (name !== "PGPASSWORD" && Object.hasOwn(CONNECTION_VARIABLES, name));
+    const isSetting = SESSION_VARIABLES.includes(name) || isConnectionSetting(name);
     if (delivery === "brokered" && !(hasDatabase && isSetting)) {
       const lack = name === "PGPASSWORD" ? "needs PGHOST and PGUSER beside it" : "has no broker rule";
       problems.push(`${origin}: the field ${name} ${lack}`);

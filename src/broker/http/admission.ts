@@ -1,12 +1,11 @@
 import type { IncomingMessage } from "node:http";
 import { formatEndpoint } from "../../handoff/endpoint.ts";
-import type { Decision } from "../audit.ts";
-import { chooseInjection, type Injection, OVERRIDE_HEADERS, SIGN_IN_HEADERS } from "../credentials.ts";
 import { pathMatches } from "../path-match.ts";
 import type { Route } from "../routes.ts";
+import { chooseInjection, type Injection, OVERRIDE_HEADERS, SIGN_IN_HEADERS } from "./injection.ts";
 
-export type Admission =
-  | ({ decision: Exclude<Decision, "refused"> } & Pick<Injection, "set" | "drop">)
+type Admission =
+  | ({ decision: "brokered" | "passed" | "read-only" } & Pick<Injection, "set" | "drop">)
   /** `opens`: whether allowing the host would let the request through. */
   | { decision: "refused"; reason: string; opens: boolean };
 

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import type { Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
-import type { Injection } from "../credentials.ts";
+import type { Injection } from "./injection.ts";
 
 /** These describe one connection, not the message. */
 export const HOP_BY_HOP = new Set([

@@ -1,7 +1,9 @@
+import type { EventEmitter } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex, Transform } from "node:stream";
 import type { Dispatcher } from "undici";
+import { errorWithCode } from "../../handoff/errors.ts";
 import { noteSpent } from "../../host/buffers.ts";
 import type { Event } from "../audit.ts";
 import { describeFailure } from "../dial.ts";
@@ -20,8 +22,7 @@ interface Exchange {
   done(): void;
 }
 
-const unmaskable = (what: string): Error =>
-  Object.assign(new Error(), { code: `it used ${what}, in which a credential could not be masked` });
+const unmaskable = (what: string): Error => errorWithCode(`it used ${what}, in which a credential could not be masked`);
 
 /** Streams one upstream response to the agent, masking it on the way. */
 export class Relay implements Dispatcher.DispatchHandler {
@@ -32,15 +33,19 @@ export class Relay implements Dispatcher.DispatchHandler {
   #decoder: Transform | undefined;
   #hasCompressedBytes = false;
   #ended = false;
+  readonly #agent: EventEmitter;
+  readonly #onAgentClose = (): void => {
+    if (this.#ended) return;
+    this.#end("the agent closed the connection");
+    this.#abort?.();
+  };
 
   constructor(exchange: Exchange) {
     this.#exchange = exchange;
     this.#body = exchange.masker?.stream();
-    exchange.response.on("close", () => {
-      if (this.#ended) return;
-      this.#end("the agent closed the connection");
-      this.#abort?.();
-    });
+    // A pipelined response that is waiting its turn hears nothing of its connection.
+    this.#agent = exchange.response.socket ? exchange.response : exchange.response.req.socket;
+    this.#agent.on("close", this.#onAgentClose);
   }
 
   onConnect(abort: (error?: Error) => void): void {
@@ -85,7 +90,8 @@ export class Relay implements Dispatcher.DispatchHandler {
     this.#resume = resume;
     event.status = status;
     response.sendDate = false;
-    response.writeHead(status, masker ? masker.maskText(statusText) : statusText, headers);
+    // undici has read the phrase as UTF-8, and Node refuses to write what came of that.
+    response.writeHead(status, (masker?.maskText(statusText) ?? statusText).replace(/[^\t -~]/g, "?"), headers);
     // A stream's first event may be a long way off.
     if (lengthAt < 0) response.flushHeaders();
     return true;
@@ -169,6 +175,7 @@ export class Relay implements Dispatcher.DispatchHandler {
 
   #end(error?: string): void {
     this.#ended = true;
+    this.#agent.off("close", this.#onAgentClose);
     this.#decoder?.destroy();
     this.#exchange.event.error ??= error;
     this.#exchange.done();

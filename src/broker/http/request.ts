@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { TLSSocket } from "node:tls";
 import { canonicalHost, formatEndpoint, parseEndpoint } from "../../handoff/endpoint.ts";
 import { errorCode } from "../../handoff/errors.ts";
@@ -76,7 +76,7 @@ function reply(response: ServerResponse, status: number, reason: string): void {
   // git shows the text of a plain response instead.
   const isJson = /json/.test(response.req.headers.accept ?? "") || response.req.headers["npm-command"] !== undefined;
   const body = isJson ? JSON.stringify({ message, error: message }) : `${message}\n`;
-  response.writeHead(status, {
+  response.writeHead(status, STATUS_CODES[status], {
     "Content-Type": isJson ? "application/json" : "text/plain",
     "Content-Length": Buffer.byteLength(body),
     Connection: "close",

@@ -19,10 +19,21 @@ const LIMITS = {
 const MOST_CERTIFICATES = 256;
 const ESTABLISHED = "HTTP/1.1 200 Connection established\r\n\r\n";
 
-export interface WebServer {
+interface WebServer {
   serveProxy(socket: Socket): void;
   /** A connection that is meant for `route`. `greeting` goes to the client once it may start. */
   serveRoute(socket: Socket, route: Route, web: boolean, greeting?: string): Promise<void>;
+}
+
+/** A request that cannot be served, such as an upgrade behind an unfinished one, must not wait for ever. */
+function orClose<Rest extends unknown[]>(serve: (request: IncomingMessage, ...rest: Rest) => void): typeof serve {
+  return (request, ...rest) => {
+    try {
+      serve(request, ...rest);
+    } catch {
+      request.socket.destroy();
+    }
+  };
 }
 
 export function createWebServer(context: Context): WebServer {
@@ -51,8 +62,7 @@ export function createWebServer(context: Context): WebServer {
   const onRequest = (request: IncomingMessage, response: ServerResponse, upgradeHead?: Buffer): void => {
     serveRequest(context, upstreams, connections.get(request.socket) as Connection, request, response, upgradeHead);
   };
-  server.on("request", onRequest).on("checkContinue", onRequest);
-  server.on("upgrade", (request: IncomingMessage, socket: Socket, head: Buffer) => {
+  const onUpgrade = (request: IncomingMessage, socket: Socket, head: Buffer): void => {
     // Node has let go of the socket, but the answer may still be an ordinary response.
     const response = new ServerResponse(request);
     response.shouldKeepAlive = false;
@@ -60,7 +70,8 @@ export function createWebServer(context: Context): WebServer {
     socket.once("end", () => response.socket?.destroy());
     response.on("finish", () => socket.destroySoon()).assignSocket(socket);
     onRequest(request, response, head);
-  });
+  };
+  server.on("request", orClose(onRequest)).on("checkContinue", orClose(onRequest)).on("upgrade", orClose(onUpgrade));
   server.on("connect", (request: IncomingMessage, socket: Socket, head: Buffer) => {
     const target = parseEndpoint(request.url ?? "");
     socket.on("error", () => {});

@@ -3,9 +3,9 @@ import { isAbsolute } from "node:path";
 import { BROKER_ADDRESS } from "../../handoff/container.ts";
 import {
   CONNECTION_VARIABLES,
+  type ConnectionParameters,
   databaseEndpoint,
   isPostgresUrl,
-  type Parameters,
   urlParameters,
   variableParameters,
 } from "../../handoff/database.ts";
@@ -32,14 +32,14 @@ export interface Database {
   sslMode: (typeof SSL_MODES)[number];
   /** PEM. Without it, a verifying mode uses the host's roots. */
   rootCertificate?: string;
-  parameters: Parameters;
+  parameters: ConnectionParameters;
 }
 
 export function databasesIn(values: Map<string, string>, secrets: Map<string, Secret>): Database[] {
   const variables = variableParameters(values);
   const url = values.get("DATABASE_URL");
   const databases: Database[] = [];
-  const add = (name: Database["name"], parameters: Parameters | undefined): void => {
+  const add = (name: Database["name"], parameters: ConnectionParameters | undefined): void => {
     databases.push(describe(name, parameters, (secrets.get(name) as Secret).placeholder));
   };
   if (variables.host !== undefined && variables.user !== undefined && variables.password !== undefined)
@@ -51,7 +51,7 @@ export function databasesIn(values: Map<string, string>, secrets: Map<string, Se
   return databases;
 }
 
-function describe(name: Database["name"], parameters: Parameters | undefined, placeholder: string): Database {
+function describe(name: Database["name"], parameters: ConnectionParameters | undefined, placeholder: string): Database {
   const refuse = (problem: string, hint = "correct it at its source"): never => {
     throw new AgsError(`the database of ${name} cannot be brokered: ${problem}`, hint);
   };

@@ -40,7 +40,7 @@ export async function connectUpstream(database: Database): Promise<Socket> {
   }
 }
 
-export interface Greeting {
+interface Greeting {
   /** All that the server said from its acceptance, or its refusal, onwards. */
   messages: Buffer[];
   accepted: boolean;

@@ -1,5 +1,6 @@
 import type { Socket } from "node:net";
 import { Writer } from "pg-protocol/dist/buffer-writer.js";
+import { errorWithCode } from "../../handoff/errors.ts";
 
 export const PROTOCOL_3 = 3 << 16;
 export const CANCEL_REQUEST = 80_877_102;
@@ -21,10 +22,13 @@ export class PostgresFailure extends Error {
 
 /** Takes no more than `length`, so that whatever follows stays in the socket for the relay. */
 export async function readExactly(socket: Socket, length: number): Promise<Buffer> {
+  let bytes = Buffer.alloc(0);
   for (;;) {
-    const bytes: Buffer | null = length === 0 ? Buffer.alloc(0) : socket.read(length);
-    if (bytes?.length === length) return bytes;
-    if (bytes || socket.destroyed || socket.readableEnded) throw Object.assign(new Error(), { code: "ECONNRESET" });
+    // A part that was left in the socket would end each wait at once, and starve the event loop.
+    const part: Buffer | null = socket.read(Math.min(length - bytes.length, socket.readableLength));
+    if (part) bytes = Buffer.concat([bytes, part]);
+    if (bytes.length === length) return bytes;
+    if (socket.destroyed || socket.readableEnded) throw errorWithCode("ECONNRESET");
     await new Promise<void>((resolve) => {
       const wake = (): void => {
         socket.off("readable", wake).off("end", wake).off("close", wake);
