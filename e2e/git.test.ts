@@ -300,11 +300,24 @@ describe("host git runs nothing that the agent planted", () => {
 
   test("a branch may come to track a remote or another branch, but not a directory", async () => {
     const box = repository();
+    box.sh(
+      "for name in moved gone; do git remote add $name https://example.test/$name; done; git config branch.main.remote gone",
+    );
     const run = await box.start();
-    box.sh("git checkout -q --track -b topic main");
-    await run.run("git init -q --bare backup && git config branch.main.pushremote backup");
+    box.sh(
+      "git checkout -q --track -b topic main; git remote set-url moved https://other.test/; git config branch.new.remote moved",
+    );
+    await run.run(
+      "git init -q --bare backup; git config branch.main.pushremote backup; git config --remove-section remote.gone",
+    );
     expect((await run.end()).stderr).toMatch(/undid changes/);
-    expect(box.sh("git config --get-regexp '^branch.*remote'")).toBe("branch.topic.remote .");
+    expect(box.sh("git config --get-regexp '^branch.*remote|url$' | sort").split("\n")).toEqual([
+      "branch.main.remote gone",
+      "branch.new.remote moved",
+      "branch.topic.remote .",
+      "remote.gone.url https://example.test/gone",
+      "remote.moved.url https://example.test/moved",
+    ]);
   });
 
   test("a repository that is disarmed keeps its history, and the user's keeps its own settings and hooks", async () => {
@@ -433,6 +446,14 @@ test("worktrees that the host makes during a run, or makes again, serve it and a
     });
   expect((await first.end()).stderr).not.toMatch(/undid|undo/);
   expect(box.sh("git worktree prune; git -C ../b/x status -sb; git -C .worktrees/y status -sb")).toBe("## b\n## y");
+});
+
+test("a clone inside the workspace keeps its settings when a second run is given it", async () => {
+  const box = repository();
+  box.sh("git clone -q . deps/lib && git -C deps/lib config alias.st status && touch deps/lib/.git/hooks/pre-push");
+  await box.start();
+  expect(await box.shell(["--add-dir", "deps/lib"], "true")).toMatchObject({ status: 0, stderr: "" });
+  expect(box.sh("cd deps/lib; git config alias.st; ls .git/hooks/pre-push")).toBe("status\n.git/hooks/pre-push");
 });
 
 test("a submodule's own hooks directory and paused rebase are named at exit", async () => {

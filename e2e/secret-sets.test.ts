@@ -155,6 +155,16 @@ describe("calls to op", () => {
     expect(await launch).toBe("ae");
   });
 
+  test("more sets than are fetched at once all arrive, and the launch says nothing", async () => {
+    const names = Array.from({ length: 20 }, (_, index) => `N${index}`);
+    const box = new Box().vault(names.map((name) => item(`V/${name}`, { [name]: "x" })));
+    const result = await box.shell(
+      names.flatMap((name) => ["-1", `V/${name}`]),
+      `echo $${names.join("$")}`,
+    );
+    expect(result).toMatchObject({ status: 0, stdout: `${"x".repeat(20)}\n`, stderr: "" });
+  });
+
   test("op never gets the agent's piped stdin, and a dash cannot make a flag", async () => {
     const box = new Box().vault([item("-vault/--help", { A: "1" })]);
     expect(await box.output(["-1", "-vault/--help"], "cat; echo $A", { input: "piped " })).toBe("piped 1");

@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { closeSync, fstatSync, openSync } from "node:fs";
 import { isatty } from "node:tty";
 import pLimit from "p-limit";
@@ -28,6 +28,7 @@ export async function fetchAll(
   const terminal = calls.some(([call]) => call.mayPrompt) ? openTerminal() : undefined;
   const stop = new AbortController();
   const shared = { ...supervision, signal: AbortSignal.any([supervision.signal, stop.signal]) };
+  setMaxListeners(MAX_PARALLEL_CALLS, shared.signal);
   const missing = new Map<string, AgsError>();
   const run = async (call: VaultCall, fd: number, input?: number): Promise<void> => {
     try {

@@ -6,7 +6,7 @@ const HARMLESS = [
   /^core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|precomposeunicode|autocrlf)\n/,
   /^(core\.sparsecheckout(cone)?|index\.sparse|extensions\.(objectformat|refstorage|worktreeconfig))\n/,
   /^(user\.(name|email)|pull\.(rebase|ff)|remote\..+\.(fetch|gh-resolved)|submodule\.(.+\.)?active)\n/,
-  /^branch\..+\.(merge|rebase|description|vscode-merge-base|gh-merge-base)\n/,
+  /^branch\..+\.(remote|pushremote|merge|rebase|description|vscode-merge-base|gh-merge-base)\n/,
   /^(remote|submodule)\..+\.url\n(https:\/\/|ssh:\/\/\w|(\w[\w.-]*@)?\w[\w.-]*:(?!:|\/\/))/,
 ];
 
@@ -38,15 +38,18 @@ export async function withoutHarm(
   if (!now) return texts.before;
   // Pointing a remote elsewhere is not harmless.
   const remotes = new Set(before.map(keyOf).filter((key) => key.endsWith(".url")));
-  const isHarmless = (entry: string): boolean => {
-    const tracked = /^branch\..+\.(?:push)?remote\n(.*)$/s.exec(entry)?.[1];
-    if (tracked === undefined) return HARMLESS.some((pattern) => pattern.test(entry)) && !remotes.has(keyOf(entry));
-    // Git takes a name that no remote has for a directory, and a push would run the hooks there.
-    const urls = now.filter((other) => keyOf(other) === `remote.${tracked}.url`);
-    return tracked === "." || (urls.length > 0 && urls.every(isKept));
-  };
-  const isKept = (entry: string): boolean => before.includes(entry) || (decides(entry) ?? isHarmless(entry));
+  const isKept = (entry: string): boolean =>
+    before.includes(entry) ||
+    (decides(entry) ?? (HARMLESS.some((pattern) => pattern.test(entry)) && !remotes.has(keyOf(entry))));
   const harmed = new Set(now.filter((entry) => !isKept(entry)).map(keyOf));
+  // Git takes a name that no remote has for a directory, and a push would run the hooks there.
+  for (const entry of now) {
+    const tracked = /^branch\..+\.(?:push)?remote\n(?!\.$)(.*)$/s.exec(entry)?.[1];
+    const url = `remote.${tracked}.url`;
+    if (tracked === undefined || (!harmed.has(url) && now.some((other) => keyOf(other) === url))) continue;
+    if (remotes.has(url)) harmed.add(url);
+    else if (!before.includes(entry)) harmed.add(keyOf(entry));
+  }
   if (harmed.size === 0) return undefined;
   const kept = [
     ...now.filter((entry) => !harmed.has(keyOf(entry))),

@@ -65,8 +65,9 @@ export async function disarmReachable(
   for (const workTree of workTreesOf(repositories, writable)) undo.workTrees.add(workTree);
   for (const workTree of undo.workTrees) {
     const isChanged = indexChangedSince(since, workTree);
+    const isPinned = roots.includes(workTree) || guarded.has(join(workTree, ".git"));
     const index =
-      (roots.includes(workTree) && !isChanged && listed.get(workTree)) ||
+      (isPinned && !isChanged && listed.get(workTree)) ||
       (undo.workTrees.size < MOST_WORK_TREES && (await readIndex(workTree, scratch, writable)));
     // Without its index, git enters no submodule.
     if (!index) await undo.judge(join(gitDirectoryOf(join(workTree, ".git")) ?? workTree, "index"), () => isChanged);

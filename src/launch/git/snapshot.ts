@@ -1,6 +1,8 @@
 // What host git obeys in the workspace before the agent starts, for guard.ts to compare with.
+
 import { constants, lstatSync, readFileSync, readlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import pLimit from "p-limit";
 import { errorCode } from "../../handoff/errors.ts";
 import { entryAt, filesIn, writeWhole } from "../../host/files.ts";
 import { atRealPath, isWithinAny, realPath } from "../../host/locations.ts";
@@ -11,6 +13,7 @@ import { type GitSettings, readConfigFile } from "./settings.ts";
 import { MOST_WORK_TREES, readIndex, submodulesIn, workTreesOf } from "./submodules.ts";
 
 const SNAPSHOT = "git-guard.json";
+const MOST_GITS = 4;
 
 export interface Entry {
   /** Inode numbers are reused at once, so the birth time is part of this. */
@@ -136,11 +139,14 @@ function knownToEarlierRuns(repositories: GitLayout[]): Earlier {
     .flatMap((other) => readSnapshot(other) ?? []);
   const entries = new Map(snapshots.flatMap((other) => other.entries));
   const embedded = new Map(snapshots.flatMap((other) => other.embedded));
-  const isShared = (other: GitLayout): boolean =>
-    repositories.some((own) => own.commonDirectory === other.commonDirectory);
-  const theirs = snapshots.filter((other) => other.repositories.some(isShared)).flatMap((other) => other.writable);
-  const isSuspect = (path: string): boolean =>
-    isWithinAny(path, theirs) && !entries.has(path) && !embedded.has(path) && entryAt(path) !== undefined;
+  const innermostFirst = repositories.toSorted((one, other) => other.root.length - one.root.length);
+  const isSuspect = (path: string): boolean => {
+    if (entries.has(path) || embedded.has(path) || !entryAt(path)) return false;
+    // A run that does not guard this repository has recorded nothing of it.
+    const holder = innermostFirst.find(({ root, commonDirectory }) => isWithinAny(path, [root, commonDirectory]));
+    const isSame = ({ commonDirectory }: GitLayout): boolean => commonDirectory === holder?.commonDirectory;
+    return snapshots.some((other) => other.repositories.some(isSame) && isWithinAny(path, other.writable));
+  };
   return { entries, embedded, isSuspect };
 }
 
@@ -151,9 +157,14 @@ async function findSubmodules(
 ): Promise<Pick<Snapshot, "indexes" | "embedded">> {
   const found: Pick<Snapshot, "indexes" | "embedded"> = { indexes: [], embedded: [] };
   const guarded = guardedPaths(repositories);
-  const workTrees = workTreesOf(repositories, writable);
-  for (const workTree of workTrees) {
-    const index = await readIndex(workTree, scratch, writable);
+  const limit = pLimit(MOST_GITS);
+  const read = (workTree: string): [string, ReturnType<typeof readIndex>] => [
+    workTree,
+    limit(readIndex, workTree, scratch, writable),
+  ];
+  const workTrees = workTreesOf(repositories, writable).map(read);
+  for (const [workTree, reading] of workTrees) {
+    const index = await reading;
     if (index) found.indexes.push([workTree, index]);
     for (const dotGit of submodulesIn(index ?? [], writable)) {
       const isEmbedded = !guarded.has(dotGit) && entryAt(dotGit);
@@ -165,7 +176,7 @@ async function findSubmodules(
       }
       // Each costs a run of git, so those that can hardly hold another are passed over.
       if ((isEmbedded || entryAt(join(dotGit, "../.gitmodules"))) && workTrees.length < MOST_WORK_TREES)
-        workTrees.push(dirname(dotGit));
+        workTrees.push(read(dirname(dotGit)));
     }
   }
   return found;

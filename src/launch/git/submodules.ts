@@ -1,6 +1,6 @@
 // The agent wrote the index and the repositories, so git is never let loose on them: it reads the index
 // from an empty repository.
-import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { entryAt, filesIn, smallFile } from "../../host/files.ts";
 import { isWithinAny } from "../../host/locations.ts";
@@ -40,7 +40,7 @@ export async function readIndex(
 ): Promise<string[] | undefined> {
   const directory = gitDirectoryOf(join(workTree, ".git"));
   if (!directory || !entryAt(join(directory, "index")) || !findProgram("git", writable)) return [];
-  const listing = await listIndex(directory, join(runDirectory, "empty.git"), writable).catch(() => undefined);
+  const listing = await listIndex(directory, runDirectory, writable).catch(() => undefined);
   if (listing === undefined) return undefined;
   const found: string[] = [];
   for (const [, mode = "", name = ""] of listing.matchAll(/(?:^|\0)(?!100644 |100755 )(\d+) \S+ \d\t([^\0]+)/g)) {
@@ -66,12 +66,12 @@ export function submodulesIn(index: string[], writable: string[], visit: (path: 
   return dotGits.filter((dotGit) => isWithinAny(dirname(dotGit), writable));
 }
 
-async function listIndex(directory: string, scratch: string, writable: string[]): Promise<string | undefined> {
+async function listIndex(directory: string, runDirectory: string, writable: string[]): Promise<string | undefined> {
   const files = indexFiles(directory);
   // Git would wait on a pipe.
   if (!files.every((name) => entryAt(join(directory, name))?.isFile())) return undefined;
-  rmSync(scratch, { recursive: true, force: true });
-  for (const name of ["objects", "refs", "info"]) mkdirSync(join(scratch, name), { recursive: true });
+  const scratch = mkdtempSync(join(runDirectory, "empty.git-"));
+  for (const name of ["objects", "refs", "info"]) mkdirSync(join(scratch, name));
   const common = resolve(directory, smallFile(join(directory, "commondir")).trim());
   const format = /^\s*objectformat\s*=\s*"?sha256/im.test(smallFile(join(common, "config"))) ? "sha256" : "sha1";
   writeFileSync(join(scratch, "HEAD"), "ref: refs/heads/none\n");
@@ -89,5 +89,7 @@ async function listIndex(directory: string, scratch: string, writable: string[])
     return outcome?.ok && !/could not read/i.test(outcome.stderr) ? outcome.stdout : undefined;
   };
   // The sparse settings would make git write a tree for each directory of a full index.
-  return (await list([])) ?? (await list(SPARSE, "--sparse"));
+  const listing = (await list([])) ?? (await list(SPARSE, "--sparse"));
+  rmSync(scratch, { recursive: true, force: true });
+  return listing;
 }
