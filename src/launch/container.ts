@@ -41,7 +41,7 @@ export class Container {
     keepStderrBlocking();
     // In its own session, Podman does not pass the terminal's signals on a second time.
     this.#child = spawn(podman.program, [...podman.options, ...runArguments(spec)], {
-      // Podman starts 10 ms sooner when it collects its garbage less often.
+      // Podman starts sooner when it collects its garbage less often.
       env: { ...podman.env, GOGC: "400" },
       cwd: "/",
       detached: true,
