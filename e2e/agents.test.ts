@@ -153,6 +153,7 @@ describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready,
     terminal.enter(`clear; ags ${name} --yolo`);
     await terminal.shows(ready, 150_000);
     await new Promise((resolve) => setTimeout(resolve, 2000));
+    expect(terminal.screen()).not.toMatch(/\d warning/);
     terminal.type("hi");
     await terminal.shows(/\bhi\b/);
     await new Promise((resolve) => setTimeout(resolve, 500));

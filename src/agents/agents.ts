@@ -66,6 +66,8 @@ const codex: Agent = {
       `projects={${JSON.stringify(workspace)}={trust_level="trusted"}}`,
       "check_for_update_on_startup=false",
       "analytics.enabled=false",
+      // It warns at each start that these settings rule out its background server.
+      "features.daemon_auto_start=false",
       ...(key ? ['model_provider="ags"', provider] : []),
     ].flatMap((setting) => ["-c", setting]);
   },
