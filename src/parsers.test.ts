@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { encode } from "dns-packet";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
+import { mutationsOf } from "../e2e/support/mutations.ts";
 import { answerQuery } from "./broker/dns.ts";
 import { pathMatches } from "./broker/path-match.ts";
 import { PostgresFailure, parseStartup } from "./broker/postgres/wire.ts";
@@ -68,26 +69,16 @@ const PARSERS = {
   port: ["8080:3000", silent((bytes) => parsePublished(`${bytes}`))],
 };
 
-const insertion = fc.oneof(
-  fc.uint8Array({ maxLength: 3 }),
-  fc.constantFrom(..."\"'\\\n#=:/{}[],%\0\x1b", "null", "7", "__proto__").map((text) => Buffer.from(text)),
-);
-const edits = fc.array(fc.tuple(fc.nat(), fc.nat(6), insertion), { maxLength: 4 });
-
 test.each(Object.entries(PARSERS))(
   "%s: bad input is refused in ags's own words, which hold no value",
   (_name, [valid, parse]) => {
-    const property = fc.property(edits, (changes) => {
-      let bytes = Buffer.from(valid);
-      for (const [place, removed, added] of changes) {
-        const at = place % (bytes.length + 1);
-        bytes = Buffer.concat([bytes.subarray(0, at), added, bytes.subarray(at + removed)]);
-      }
+    const property = fc.property(mutationsOf(valid), (bytes) => {
       let shown;
       try {
         shown = parse(bytes) ?? "";
       } catch (error) {
-        if (changes.length === 0 || !(error.name === "AgsError" || error instanceof PostgresFailure)) throw error;
+        if (bytes.equals(Buffer.from(valid)) || !(error.name === "AgsError" || error instanceof PostgresFailure))
+          throw error;
         shown = error.message;
       }
       expect(shown).not.toContain(SECRET);
