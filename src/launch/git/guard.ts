@@ -5,8 +5,9 @@ import { isWithin, isWithinAny } from "../../host/locations.ts";
 import { ownGitFile } from "../../plan/git-layout.ts";
 import type { Run } from "../runs.ts";
 import { type Changes, changedSince, findChanges } from "./host-run-files.ts";
+import { isLink, stepsTo } from "./inspect.ts";
 import { disarmReachable } from "./reachable.ts";
-import { guardedPaths, isLink, readSnapshot, type SavedSnapshot, stepsTo } from "./snapshot.ts";
+import { guardedPaths, readSnapshot, type SavedSnapshot } from "./snapshot-file.ts";
 import { Undo } from "./undo.ts";
 
 export type GitReport = Changes & Pick<Undo, "undone" | "stuck">;

@@ -10,7 +10,7 @@ import {
   workTreeOf,
 } from "../../plan/git-layout.ts";
 import { changedParts, changedSince } from "./host-run-files.ts";
-import type { SavedSnapshot } from "./snapshot.ts";
+import type { SavedSnapshot } from "./snapshot-file.ts";
 import { indexChangedSince, MOST_WORK_TREES, readIndex, submodulesIn, workTreesOf } from "./submodules.ts";
 import { plainTarget, reopen, type Undo } from "./undo.ts";
 
@@ -68,7 +68,7 @@ export async function disarmReachable(
     const isPinned = roots.includes(workTree) || guarded.has(join(workTree, ".git"));
     const index =
       (isPinned && !isChanged && listed.get(workTree)) ||
-      (undo.workTrees.size < MOST_WORK_TREES && (await readIndex(workTree, scratch, writable)));
+      (undo.workTrees.size < MOST_WORK_TREES && (await readIndex(workTree, scratch, writable).catch(() => undefined)));
     // Without its index, git enters no submodule.
     if (!index) await undo.judge(join(gitDirectoryOf(join(workTree, ".git")) ?? workTree, "index"), () => isChanged);
     for (const dotGit of submodulesIn(index || [], writable, reopen)) {

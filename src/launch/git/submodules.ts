@@ -40,7 +40,7 @@ export async function readIndex(
 ): Promise<string[] | undefined> {
   const directory = gitDirectoryOf(join(workTree, ".git"));
   if (!directory || !entryAt(join(directory, "index")) || !findProgram("git", writable)) return [];
-  const listing = await listIndex(directory, runDirectory, writable).catch(() => undefined);
+  const listing = await listIndex(directory, runDirectory, writable);
   if (listing === undefined) return undefined;
   const found: string[] = [];
   for (const [, mode = "", name = ""] of listing.matchAll(/(?:^|\0)(?!100644 |100755 )(\d+) \S+ \d\t([^\0]+)/g)) {

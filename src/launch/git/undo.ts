@@ -4,7 +4,7 @@ import { entryAt } from "../../host/files.ts";
 import { atRealPath, realPath, uid } from "../../host/locations.ts";
 import { gitDirectoryOf, mainDirectoryOf } from "../../plan/git-layout.ts";
 import { withoutHarm } from "./harmless.ts";
-import { type Entry, inspect, stepsTo } from "./snapshot.ts";
+import { type Entry, inspect, stepsTo } from "./inspect.ts";
 
 /** False to leave a file alone, true to set it aside, or what to put in its place. */
 type Verdict = boolean | Entry;
