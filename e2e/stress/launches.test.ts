@@ -87,11 +87,11 @@ test("no signal leaves the terminal raw", async () => {
   // Run by sh, because bash would mend the terminal by itself.
   const script = box.write(
     "watch",
-    `before=$(stty -g); ags shell -1 V/direct -- -c 'echo up; sleep 2'; sleep 2; [ "$(stty -g)" = "$before" ] && echo "restored $1"`,
+    `before=$(stty -g); ags shell -1 V/direct -- -c "echo up $1; sleep 2"; sleep 2; [ "$(stty -g)" = "$before" ] && echo "restored $1"`,
   );
   for (const [target, signal] of ["launcher", "podman"].flatMap((name) => SIGNALS.map((kind) => [name, kind]))) {
     terminal.enter(`clear; sh ${script} ${target}-${signal}`);
-    await terminal.shows(/^up/);
+    await terminal.shows(`up ${target}-${signal}`);
     expect(strike(JSON.parse(box.sh("ags ps --json"))[0].pid, target, signal)).toBe(true);
     await terminal.shows(`restored ${target}-${signal}`);
   }
