@@ -9,7 +9,7 @@ setup: build
 	@scripts/system-packages.sh run
 	$(AGS) image build
 
-setup-tests: build
+setup-tests: build .tools/git
 	@scripts/system-packages.sh run test
 	$(AS_ROOT) $(AGS) image build pi claude codex
 
@@ -42,11 +42,22 @@ test-crun: setup-tests .tools/podman5
 
 stress: setup-tests
 	AGS_FUZZ_RUNS=100000 $(VITEST) --project unit src/parsers.test.ts
+	AGS_MODEL_SEEDS=20 $(VITEST) --project unit src/workspace/git/model.test.ts
 	$(AS_ROOT) $(VITEST) --project stress
 
-bench: setup-tests .tools/mitmproxy
+bench: setup-tests .tools/mitmproxy .tools/shared-git
 	@scripts/system-packages.sh bench
+	$(AS_ROOT) .tools/shared-git/$(AGS) image build
 	$(AS_ROOT) $(VITEST) --project bench $(BENCH)
+
+# A recent git, beside the system's: it has reftable, and hooks that are settings.
+.tools/git:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge git
+
+# The baseline for the git benchmark: the last commit in which the agent shared the host's git directory.
+.tools/shared-git: | node_modules
+	mkdir -p $@.part && git archive 84d1030 | tar -x -C $@.part && cd $@.part && node scripts/build.mjs
+	mv $@.part $@
 
 .tools/podman5:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge 'podman=5' crun

@@ -1,14 +1,15 @@
 // The first program in the container. It takes the grants from their descriptors and becomes the agent.
-import { closeSync, statSync } from "node:fs";
+import { closeSync } from "node:fs";
 import { connect } from "../src/handoff/channel.ts";
-import { type BootstrapMethods, FIRST_SET_FD, GRANTS_FD, identityOf } from "../src/handoff/container.ts";
-import { AgsError, LAUNCH_FAILED } from "../src/handoff/errors.ts";
+import { assertMounted, type BootstrapMethods, FIRST_SET_FD, GRANTS_FD } from "../src/handoff/container.ts";
+import { LAUNCH_FAILED } from "../src/handoff/errors.ts";
 import { listen } from "../src/handoff/listen.ts";
 import { takePayload, takeVariables } from "../src/handoff/payload.ts";
 import { noteVariables } from "../src/handoff/secure-note.ts";
 import { databasesOf } from "./databases.ts";
 import { setUpHome } from "./home.ts";
 import { fitToImage } from "./image.ts";
+import { refuseOtherSpellings } from "./mounts.ts";
 import { assertFitsExec, closeInheritable, resolveCommand } from "./program.ts";
 import { insideTmux } from "./tmux.ts";
 
@@ -32,10 +33,8 @@ const methods: BootstrapMethods = {
   },
 
   prepare({ command, environment, brokered, home, tmux, mounts, workspace, umask }) {
-    for (const [path, identity] of mounts) {
-      if (identityOf(statSync(path, { bigint: true })) !== identity)
-        throw new AgsError(`${path} was replaced during the launch`, "try again");
-    }
+    assertMounted(mounts);
+    refuseOtherSpellings(mounts.map(([path]) => path));
     process.chdir(workspace);
     setUpHome(home);
     process.umask(umask);

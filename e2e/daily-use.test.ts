@@ -12,7 +12,7 @@ describe.each(USERS)("$kind", (user) => {
   test("the demo's claims all hold, from the installed tarball", async () => {
     const box = new Box(user);
     const { status, stdout, stderr } = await box.ags(["demo"]);
-    expect([status, stdout.match(/^ {2}true /gm)?.length], stdout + stderr).toEqual([0, 14]);
+    expect([status, stdout.match(/^ {2}true /gm)?.length], stdout + stderr).toEqual([0, 18]);
     await expect.poll(() => box.leftovers()).toBe("");
   });
 
@@ -144,8 +144,8 @@ test("ps lists a run, its name is taken while it lasts, and stop ends even a stu
 
 test.each(USERS)("$kind: stop lets the agent's own processes tidy up, so git leaves no lock", async (user) => {
   const box = new Box(user);
-  box.sh("git init -q && touch file && git add file");
   const run = await box.start();
+  await run.run("git init -q && touch file && git add file");
   await run.run("GIT_EDITOR='sleep 600 #' git -c user.name=T -c user.email=t@example.test commit -a &");
   await expect.poll(() => box.has(".git/COMMIT_EDITMSG") && box.has(".git/index.lock")).toBe(true);
   expect((await box.ags(["stop", run.name])).status).toBe(0);

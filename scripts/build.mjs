@@ -16,6 +16,7 @@ const bundles = new Map([
   ["resolver", "src/vault/resolver.ts"],
   ["namespace-helper", "src/launch/namespace-helper.ts"],
   ["sweeper", "src/launch/sweeper.ts"],
+  ["git-helper", "src/workspace/git/container/git-helper.ts"],
   ["op-stand-in", "src/demo/op-stand-in.ts"],
 ]);
 const headers = { ags: read("src/cli/header.sh"), "op-stand-in": "#!/usr/bin/env node" };
@@ -67,12 +68,13 @@ for (const [name, source] of bundles) {
   for (const input of Object.keys(metafile.inputs)) libraries.add(/.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0]);
 }
 
-const startedDirectly = ["ags", "helper", "bootstrap", "namespace-helper", "sweeper", "op-stand-in"];
+const startedDirectly = ["ags", "helper", "bootstrap", "namespace-helper", "sweeper", "git-helper", "op-stand-in"];
 const loaded = [...bundles.keys()].filter((name) => !startedDirectly.includes(name));
 execFileSync(process.execPath, ["scripts/bytecode.mjs", ...loaded.map((name) => `dist/${name}.cjs`)]);
 
 copyFileSync("images/Containerfile", "dist/Containerfile");
 copyFileSync("images/base.sh", "dist/base.sh");
+copyFileSync("src/workspace/git/whole-switch.sh", "dist/whole-switch.sh");
 // Stops Node from consulting any package.json above dist/, which an agent might be able to write.
 writeFileSync("dist/package.json", '{ "type": "commonjs" }\n');
 const notices = [...libraries].filter(Boolean).flatMap((directory) =>

@@ -13,6 +13,7 @@ for group; do
   case $group in
   run)
     need podman podman
+    need git git
     need runc runc
     need uidmap newuidmap
     need catatonit catatonit /usr/libexec/podman/catatonit
@@ -27,7 +28,7 @@ for group; do
     need acl setfacl
     need gnupg gpg
     need procps pgrep
-    for name in slirp4netns iptables git tmux sudo pass openssl zsh fish; do need $name $name; done
+    for name in slirp4netns iptables git-lfs tmux sudo pass openssl zsh fish; do need $name $name; done
     ;;
   bench) need pgbouncer pgbouncer ;;
   esac

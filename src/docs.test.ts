@@ -24,6 +24,7 @@ test("imports run one way", () => {
     demo: 0,
     launch: 1,
     plan: 2,
+    workspace: 2,
     vault: 2,
     podman: 2,
     broker: 2,

@@ -11,12 +11,12 @@ import { PostgresFailure, parseStartup } from "./broker/postgres/wire.ts";
 import { databaseEndpoint, urlParameters } from "./handoff/database.ts";
 import { parsePattern } from "./handoff/endpoint.ts";
 import { noteVariables } from "./handoff/secure-note.ts";
-import { gitDirectoryOf } from "./plan/git-layout.ts";
 import { findHarness } from "./plan/harness.ts";
 import { readManifest } from "./plan/manifest.ts";
 import { readPolicyFile } from "./plan/policy-file.ts";
 import { parsePublished, parseSets } from "./plan/request-checks.ts";
 import { readToken } from "./vault/token-file.ts";
+import { gitDirectoryOf } from "./workspace/git/layout.ts";
 
 const SECRET = "§ecret";
 const directory = mkdtempSync(`${tmpdir()}/ags-fuzz-`);

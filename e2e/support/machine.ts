@@ -63,8 +63,8 @@ export function removeUser({ name, uid, env }) {
 }
 
 /** Copies root's images, which is quicker than building them again. */
-export function giveImages(user, kinds) {
-  const current = sh("dist/ags.cjs image list")
+export function giveImages(user, kinds, ags = "dist/ags.cjs") {
+  const current = sh(`${ags} image list`)
     .split("\n")
     .filter((line) => line.endsWith("current"));
   for (const kind of kinds) {

@@ -1,6 +1,7 @@
 import { activeRules, coveringPatterns, ruleNames, splitAccess } from "../handoff/policy.ts";
 import { makePlan } from "../plan/make-plan.ts";
 import { itemTitle, type Request } from "../plan/plan.ts";
+import { describePrivate } from "../workspace/describe.ts";
 import { expectedGrants } from "./grant-rows.ts";
 import { print, printJson, section } from "./output.ts";
 
@@ -21,6 +22,7 @@ export async function explain(request: Request, json: boolean | undefined): Prom
       paths: rule.paths,
       active: brokered.has(rule),
     }));
+  const ownCopies = await describePrivate(plan);
   const description = {
     name: plan.name,
     agent: plan.agent,
@@ -32,6 +34,7 @@ export async function explain(request: Request, json: boolean | undefined): Prom
     grants,
     sets: plan.sets,
     mounts: plan.mounts.map(({ path, writable }) => ({ path, writable })),
+    private: ownCopies,
     network: policy.open ? "open" : "closed",
     lockdown: policy.lockdown,
     allow: [...access.keys()].filter(isAllowed),
@@ -62,10 +65,10 @@ export async function explain(request: Request, json: boolean | undefined): Prom
         `${itemTitle(set)} (${set.delivery === "direct" ? "-1" : "-0"})`,
       ]),
     ]),
-    section(
-      "Mounts",
-      plan.mounts.map(({ path, writable }) => [writable ? "read-write" : "read-only", path]),
-    ),
+    section("Mounts", [
+      ...plan.mounts.map(({ path, writable }) => [writable ? "read-write" : "read-only", path]),
+      ...ownCopies.map(({ kind, path, reason }) => [kind, reason ? `${path} (${reason})` : path]),
+    ]),
     section(`Network: ${description.network}${policy.lockdown ? ", lockdown" : ""}`, [
       ...rules.map(({ host, header, names, methods, paths, active: isActive }) => [
         isActive ? "rule" : "inactive rule",

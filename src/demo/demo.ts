@@ -13,6 +13,7 @@ import { chooseRun } from "../launch/runs.ts";
 import { storageRoots } from "../podman/configuration.ts";
 import { ensureImages } from "../podman/images.ts";
 import { askPodman, localPodman } from "../podman/podman.ts";
+import { ownGit } from "./git-scene.ts";
 import { descriptorsHolding, filesHolding, processesHolding } from "./search.ts";
 import { Stage } from "./stage.ts";
 
@@ -39,7 +40,7 @@ export async function demo(): Promise<number> {
   process.on("exit", () => stage.remove());
   process.on("SIGINT", () => process.exit(130));
   stage.addHarness(SHELL);
-  for (const scene of [secretSet, brokeredSet, manyHarnesses]) await scene(stage);
+  for (const scene of [secretSet, brokeredSet, manyHarnesses, ownGit]) await scene(stage);
   console.log(stage.falseClaims === 0 ? "\nEvery claim held." : `\n${stage.falseClaims} claims were FALSE.`);
   return stage.falseClaims === 0 ? 0 : 1;
 }

@@ -10,6 +10,7 @@ import { builtFile, xdgHome } from "../host/locations.ts";
 import { type Environment, pickEnvironment } from "../host/programs.ts";
 import { paint } from "../host/terminal.ts";
 import { cachesOf } from "../launch/agent-files.ts";
+import { storesOf } from "../workspace/store.ts";
 
 /** A throwaway workspace, configuration and vault, and a count of the claims that were false. */
 export class Stage {
@@ -70,7 +71,7 @@ export class Stage {
   }
 
   remove(): void {
-    for (const path of [this.directory, ...this.#harnesses.map(cachesOf)])
+    for (const path of [this.directory, ...this.#harnesses.map(cachesOf), ...this.#harnesses.map(storesOf)])
       rmSync(path, { recursive: true, force: true, maxRetries: 3 });
   }
 }

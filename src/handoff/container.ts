@@ -1,5 +1,7 @@
+import { statSync } from "node:fs";
 import type { Handle } from "./channel.ts";
 import type { Endpoint } from "./endpoint.ts";
+import { AgsError } from "./errors.ts";
 import type { Listener } from "./listen.ts";
 
 /** Where ags's own things are inside the container. */
@@ -10,6 +12,10 @@ export const INSIDE = {
   state: "/ags/state",
   cache: "/ags/cache",
   agent: "/ags/agent",
+  /** Programs that stand in for the image's. */
+  bin: "/ags/bin",
+  /** The host's git objects, read-only, in a directory for each repository. */
+  hostObjects: "/ags/git",
   /** ags's image, mounted beside a project's own. */
   runtime: "/ags/runtime",
   nodeBin: "/opt/ags/node/bin",
@@ -28,6 +34,13 @@ export const FIRST_SET_FD = 5;
 
 /** A bind mount keeps its source's device and inode, so the container can tell if it got another. */
 export const identityOf = ({ dev, ino }: { dev: bigint; ino: bigint }): string => `${dev}:${ino}`;
+
+export function assertMounted(mounts: Start["mounts"]): void {
+  for (const [path, identity] of mounts) {
+    if (identityOf(statSync(path, { bigint: true })) !== identity)
+      throw new AgsError(`${path} was replaced during the launch`, "try again");
+  }
+}
 
 export interface HomeSetup {
   /** Paths under the home that live in the agent's stored state. */

@@ -20,3 +20,9 @@ export function decodeUtf8(bytes: Uint8Array, ignoreBOM = false): string | undef
     return undefined;
   }
 }
+
+/** The first few of `items`, and how many more there are. */
+export function listSome(items: string[], most: number, separator = ", "): string {
+  const more = items.length > most ? [`and ${items.length - most} more`] : [];
+  return [...items.slice(0, most).map(printable), ...more].join(separator);
+}

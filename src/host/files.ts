@@ -1,4 +1,14 @@
-import { existsSync, lstatSync, readdirSync, readFileSync, renameSync, type Stats, writeFileSync } from "node:fs";
+import {
+  accessSync,
+  constants,
+  existsSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  type Stats,
+  writeFileSync,
+} from "node:fs";
 
 /** Empty where the directory is missing or unreadable. */
 export function filesIn(directory: string): string[] {
@@ -10,7 +20,7 @@ export function filesIn(directory: string): string[] {
 }
 
 /** What is at `path` itself, link or not. Undefined where nothing is, or the way there is blocked. */
-export function entryAt(path: string): Stats | undefined {
+export function entryAt(path: string | Buffer): Stats | undefined {
   try {
     return lstatSync(path, { throwIfNoEntry: false });
   } catch {
@@ -18,9 +28,9 @@ export function entryAt(path: string): Stats | undefined {
   }
 }
 
-/** Another process sees the old text or the new, never a part. */
-export function writeWhole(path: string, text: string): void {
-  writeFileSync(`${path}.${process.pid}`, text);
+/** Another process sees the old text or the new, never a part. With `flush`, so does one after a power cut. */
+export function writeWhole(path: string, text: string | Buffer, { flush = false } = {}): void {
+  writeFileSync(`${path}.${process.pid}`, text, { flush });
   renameSync(`${path}.${process.pid}`, path);
 }
 
@@ -31,5 +41,14 @@ export function smallFile(path: string): string {
     return stats?.isFile() && stats.size < 1024 * 1024 ? readFileSync(path, "utf8") : "";
   } catch {
     return "";
+  }
+}
+
+export function mayWrite(directory: string | Buffer): boolean {
+  try {
+    accessSync(directory, constants.W_OK | constants.X_OK);
+    return true;
+  } catch {
+    return false;
   }
 }

@@ -65,18 +65,19 @@ export function realPath(path: string): string {
   return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
 }
 
-const O_PATH = 0o10000000;
+/** Opens a path only to name it, which needs no right to read it. */
+export const O_PATH = 0o10000000;
 
 /**
  * Holds `path` open while `use` runs, and gives it a name that no rename or link can redirect.
  * Undefined if the path is gone or has a link in it.
  */
-export function atRealPath<Result>(path: string, use: (held: string) => Result): Result | undefined {
+export function atRealPath<Result>(path: string | Buffer, use: (held: string) => Result): Result | undefined {
   if (!existsSync(path)) return undefined;
   const fd = openSync(path, O_PATH);
   try {
     const held = `/proc/self/fd/${fd}`;
-    return readlinkSync(held) === path ? use(held) : undefined;
+    return readlinkSync(held, "buffer").equals(Buffer.from(path)) ? use(held) : undefined;
   } finally {
     closeSync(fd);
   }

@@ -3,15 +3,16 @@ import { join } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import { LOCAL_HOSTS, RUN_FILES } from "../broker/protocol.ts";
 import { BROKER_ADDRESS, INSIDE } from "../handoff/container.ts";
-import { dataDirectory, makePrivateDirectory } from "../host/locations.ts";
+import { builtFile, dataDirectory, makePrivateDirectory } from "../host/locations.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Bind } from "../podman/run-arguments.ts";
+import { isPartOfWorkTree } from "../workspace/reach.ts";
 import type { Run } from "./runs.ts";
 
 const stateOf = (name: string): string => join(dataDirectory(), "homes", name);
 export const cachesOf = (name: string): string => join(dataDirectory(), "caches", name);
 
-/** Every bind mount of a run, with ags's own sources made. The host never looks inside the stored ones. */
+/** ags's own bind mounts, with their sources made. The host never looks inside the stored ones. */
 export function prepareBinds(plan: Plan, agent: Agent, run: Run): Bind[] {
   const { lockdown, open } = plan.policy;
   const runFile = (name: string, target: string, text = ""): Bind => {
@@ -26,7 +27,9 @@ export function prepareBinds(plan: Plan, agent: Agent, run: Run): Bind[] {
   // A long path takes several directories. No + is left unescaped, so no cache lies inside another.
   const workspaceKey = encodeURIComponent(plan.workspace).replace(/.{200}(?=.)/g, "$&+/+");
   return [
-    ...plan.mounts.map(({ path, writable }) => ({ source: path, target: path, writable })),
+    ...(isPartOfWorkTree(plan)
+      ? [{ source: builtFile("whole-switch.sh"), target: `${INSIDE.bin}/git`, writable: false }]
+      : []),
     ...(agent.state.length > 0 ? [stored(stateOf(plan.name), INSIDE.state)] : []),
     ...(lockdown ? [] : [stored(join(cachesOf(plan.name), workspaceKey), INSIDE.cache)]),
     // The broker fills these two before the agent starts.

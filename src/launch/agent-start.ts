@@ -11,15 +11,15 @@ import { uid } from "../host/locations.ts";
 import { pickEnvironment } from "../host/programs.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Images } from "../podman/images.ts";
-import { configString } from "./git/harmless.ts";
-import type { GitSettings } from "./git/settings.ts";
+import { configString } from "../workspace/git/settings.ts";
+import type { Prepared } from "../workspace/guard.ts";
+import { isPartOfWorkTree } from "../workspace/reach.ts";
 
-export interface StartInputs {
+export interface StartInputs extends Prepared {
   plan: Plan;
   agent: Agent;
   run: string;
   images: Images;
-  git: GitSettings;
   names: GrantedName[];
   brokered: Variables;
   signedInHosts: string[];
@@ -60,6 +60,7 @@ export function describeStart(inputs: StartInputs): Start {
       defaults: agent.defaults?.(context) ?? {},
       files: {
         ...agent.files?.(context),
+        ...inputs.git.files,
         ".gitconfig": gitConfig(inputs),
         ".npmrc": npmConfig(plan.npmRegistry, granted.has("NPM_TOKEN")),
         // /etc/profile resets PATH.
@@ -69,7 +70,7 @@ export function describeStart(inputs: StartInputs): Start {
     tmux: plan.tmux,
     workspace: plan.workspace,
     umask: process.umask(),
-    mounts: plan.mounts.map(({ path, identity }) => [path, identity]),
+    mounts: inputs.mounts.map(({ path, identity }) => [path, identity]),
   };
 }
 
@@ -78,6 +79,7 @@ function environmentOf({ plan, agent, run, images }: StartInputs, context: Agent
     Object.fromEntries(names.map((name) => [name, value]));
   const image = images.project?.environment ?? {};
   const path = [
+    ...(isPartOfWorkTree(plan) ? [INSIDE.bin] : []),
     ...(images.agent ? [`${INSIDE.agent}/bin`] : []),
     image.PATH ?? SYSTEM_PATH,
     ...(images.project ? [INSIDE.runtime + INSIDE.nodeBin] : []),
@@ -123,12 +125,10 @@ function gitConfig({ git, names, signedInHosts }: StartInputs): string {
     return `[url "https://${host}/"]${remotes.map((remote) => `\ninsteadOf = ${remote}`).join("")}`;
   };
   const sections = [
-    git.name && `[user]\nname = ${configString(git.name)}`,
-    git.email && `[user]\nemail = ${configString(git.email)}`,
     "[safe]\ndirectory = *",
-    // The repository's configuration is read-only, so nothing may depend on recording an upstream.
-    "[push]\ndefault = current\n[branch]\nautoSetupMerge = false",
-    "[gc]\nworktreePruneExpire = never",
+    // A plain `git push` works on a new branch. The user's own settings come later, and win.
+    "[push]\ndefault = current",
+    git.text,
     token &&
       `[credential "https://github.com"]\nhelper = ${configString(`!f() { echo username=x-access-token; echo "password=$${token.name}"; }; f`)}`,
     ...hosts.map(overHttps),

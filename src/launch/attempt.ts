@@ -1,14 +1,17 @@
 import { rmSync } from "node:fs";
 import { startTimeOf } from "../host/processes.ts";
+import { sayFailure } from "../host/terminal.ts";
 import type { Plan } from "../plan/plan.ts";
+import { removeContainer } from "../podman/remove.ts";
+import { WorkspaceGuard } from "../workspace/guard.ts";
+import { recordFileOf } from "../workspace/records.ts";
 import { signalStatus } from "./container.ts";
-import { reportGit, reportTraffic } from "./exit-report.ts";
-import { undoGitChanges } from "./git/guard.ts";
+import { reportTraffic } from "./exit-report.ts";
 import { Namespace } from "./namespace.ts";
 import { startReaper } from "./reaper.ts";
 import { claimDirectory, type Run, runDirectory, writeRun } from "./runs.ts";
 import { type Launch, type Parts, startRun } from "./start-run.ts";
-import { removeContainer, sweepDeadRun } from "./sweep.ts";
+import { sweepDeadRun } from "./sweep.ts";
 
 const PASSED_SIGNALS: NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"];
 
@@ -29,7 +32,9 @@ export async function attempt(launch: Launch): Promise<number> {
   while (!claimDirectory(run.name)) await sweepDeadRun(run.directory);
   const stop = new AbortController();
   const namespace = new Namespace(podman, plan.writable, () => parts?.container?.initPid);
-  parts = { run, reaper: startReaper(run.directory), namespace, signal: stop.signal };
+  const { container, directory: runDirectory } = run;
+  const guard = new WorkspaceGuard(plan, { podman, container, runDirectory, image: launch.images.tools });
+  parts = { run, reaper: startReaper(run, guard.held), namespace, guard, signal: stop.signal };
   try {
     writeRun(run);
     return await Promise.race([startRun(launch, parts), interrupted]);
@@ -43,6 +48,7 @@ export async function attempt(launch: Launch): Promise<number> {
 function describeRun({ plan, podman, runName }: Launch): Run {
   const id = Math.random().toString(36).slice(2, 8);
   const name = runName ?? `${plan.name}-${id}`;
+  const container = runName ? `ags-${name}-${id}` : `ags-${name}`;
   return {
     name,
     agent: plan.name,
@@ -50,7 +56,8 @@ function describeRun({ plan, podman, runName }: Launch): Run {
     network: plan.policy.open ? "open" : "closed",
     started: new Date().toISOString(),
     directory: runDirectory(name),
-    container: runName ? `ags-${name}-${id}` : `ags-${name}`,
+    container,
+    record: recordFileOf(container),
     podman,
     launcher: { pid: process.pid, startTime: startTimeOf(process.pid) },
   };
@@ -62,11 +69,12 @@ async function cleanUp(plan: Plan, parts: Parts): Promise<void> {
   parts.namespace.close();
   container?.hangUp();
   const summary = parts.broker?.finish();
-  if (container && !(container.isRemoved && parts.hasStarted)) await removeContainer(run, container.pid);
-  const git = await undoGitChanges(run);
+  if (container && !(container.isRemoved && parts.hasStarted))
+    await removeContainer(run.podman, run.container, container.pid);
+  if (parts.stoppedBy) sayFailure(parts.stoppedBy);
+  await parts.guard.finish();
   const traffic = await summary;
   if (parts.hasStarted) reportTraffic(plan, traffic);
-  reportGit(run.workspace, git);
   rmSync(run.directory, { recursive: true, force: true });
   parts.reaper.dismiss();
 }

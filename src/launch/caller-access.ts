@@ -5,14 +5,14 @@ import { AgsError } from "../handoff/errors.ts";
 import { libc } from "../host/libc.ts";
 import { atRealPath } from "../host/locations.ts";
 import { capture, requireProgram } from "../host/programs.ts";
-import type { Mount, Plan } from "../plan/plan.ts";
+import type { Mount } from "../workspace/mounts.ts";
 
 const [READ, WRITE, ENTER] = [4, 2, 1];
 const STICKY = 0o1000;
 const ACL = { user: 2, owningGroup: 4, group: 8 };
 
 /** A service account must not lend its own access to a directory that its caller lacks. */
-export async function requireCallerAccess({ mounts, writable }: Plan, caller: number): Promise<void> {
+export async function requireCallerAccess(mounts: Mount[], writable: string[], caller: number): Promise<void> {
   const { stdout } = await capture(requireProgram("id", writable, "install coreutils"), ["-G", String(caller)], {});
   const groups = (stdout.match(/\d+/g) ?? []).map(Number);
   const may = (wanted: number, path: string, stats: BigIntStats): boolean =>

@@ -5,10 +5,10 @@ import { forbidCoreDumps } from "../host/libc.ts";
 import { defaultPolicyFile, mergePolicy, orProblem, readUserPolicy } from "../plan/access.ts";
 import { takeFromCaller } from "../plan/grants.ts";
 import { missingPrograms, readManifest } from "../plan/manifest.ts";
-import { inputFile } from "../plan/mounts.ts";
 import type { GivenValues, Grant, Plan } from "../plan/plan.ts";
 import { vaultCalls } from "../vault/calls.ts";
 import { Secrets } from "../vault/secrets.ts";
+import { inputFile } from "../workspace/mounts.ts";
 import { controlSocket, type Run } from "./runs.ts";
 
 /** Runs in the user's own terminal, where a vault can prompt. Answers with the names that changed, and the manifest's new ones. */

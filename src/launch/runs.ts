@@ -18,6 +18,8 @@ export interface Run {
   started: string;
   directory: string;
   container: string;
+  /** The file that says what is still to be done in its workspace. */
+  record: string;
   podman: Podman;
   launcher: { pid: number; startTime: string | undefined };
 }

@@ -4,7 +4,8 @@ import { fcntl, libc } from "../host/libc.ts";
 import { likelyWritable, requireProgram } from "../host/programs.ts";
 import { configDirectories, findHarness } from "../plan/harness.ts";
 import { makePlan } from "../plan/make-plan.ts";
-import type { Request } from "../plan/plan.ts";
+import type { Plan, Request } from "../plan/plan.ts";
+import type { Mount } from "../workspace/mounts.ts";
 
 const F_SETFD = 2;
 const PR_SET_PDEATHSIG = 1;
@@ -21,9 +22,14 @@ export async function planForCaller(request: Request, argv: string[]): ReturnTyp
   // Hides any --env value from the process list.
   if (request.env.length > 0) process.title = `ags ${planned.plan.name}`;
   const caller = process.env.SUDO_UID;
-  if (caller && (serviceUser || request.conductor))
-    await (await import("./caller-access.ts")).requireCallerAccess(planned.plan, Number(caller));
+  if (caller && (serviceUser || request.conductor)) planned.plan.caller = Number(caller);
+  await approveForCaller(planned.plan, planned.plan.mounts);
   return planned;
+}
+
+/** Stops the launch if its caller could not use these directories without the service account. */
+export async function approveForCaller({ caller, writable }: Plan, mounts: Mount[]): Promise<void> {
+  if (caller !== undefined) await (await import("./caller-access.ts")).requireCallerAccess(mounts, writable, caller);
 }
 
 /**

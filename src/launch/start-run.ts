@@ -8,18 +8,21 @@ import type { GivenValues, Plan } from "../plan/plan.ts";
 import type { Images } from "../podman/images.ts";
 import type { Podman } from "../podman/podman.ts";
 import type { Bind } from "../podman/run-arguments.ts";
+import { writeSeccompProfile } from "../podman/seccomp.ts";
+import { withShortSources } from "../podman/short-sources.ts";
 import { StartFailure } from "../podman/start-failure.ts";
 import type { VaultCall } from "../vault/calls.ts";
 import { Secrets } from "../vault/secrets.ts";
+import type { WorkspaceGuard } from "../workspace/guard.ts";
+import { bindsFor } from "../workspace/mounts.ts";
 import { prepareBinds } from "./agent-files.ts";
 import { BrokerProcess } from "./broker-process.ts";
 import { Container } from "./container.ts";
-import { readGitSettings } from "./git/settings.ts";
-import { snapshotGit } from "./git/snapshot.ts";
 import { handOver } from "./hand-over.ts";
 import type { Namespace } from "./namespace.ts";
 import type { Reaper } from "./reaper.ts";
 import { initPidFile, type Run } from "./runs.ts";
+import { approveForCaller } from "./service-user.ts";
 
 export interface Launch {
   plan: Plan;
@@ -38,12 +41,15 @@ export interface Parts {
   run: Run;
   reaper: Reaper;
   namespace: Namespace;
+  guard: WorkspaceGuard;
   /** Aborted once the clean-up has begun. */
   signal: AbortSignal;
   secrets?: Secrets;
   broker?: BrokerProcess;
   container?: Container;
   hasStarted?: true;
+  /** Why ags itself ended the agent. */
+  stoppedBy?: AgsError;
 }
 
 const SLOW_START_MS = 3000;
@@ -51,10 +57,10 @@ const SLOW_START_MS = 3000;
 /** Starts the agent, and answers with its exit status. */
 export async function startRun(launch: Launch, parts: Parts): Promise<number> {
   const { plan, given, calls, agent } = launch;
-  const { run, reaper, namespace, signal } = parts;
+  const { run, reaper, namespace, guard, signal } = parts;
   await namespace.reserve(plan.publish);
   signal.throwIfAborted();
-  const binds = prepareBinds(plan, agent, run);
+  const ownBinds = prepareBinds(plan, agent, run);
   const secrets = new Secrets(plan, given, calls);
   parts.secrets = secrets;
 
@@ -62,13 +68,16 @@ export async function startRun(launch: Launch, parts: Parts): Promise<number> {
   const fetched = secrets.fetch({ signal, watch: (pid, ended) => reaper.watch("vault", pid, ended) });
   // A spawn blocks for milliseconds, so the slowest, the vault's, go first.
   const vaultStarted = new Promise((resolve) => process.nextTick(resolve));
-  const containerUp = (secrets.mayPrompt && isatty(0) ? fetched : vaultStarted).then(() =>
-    startContainer(launch, parts, binds, [secrets.directFd, ...secrets.setFds]),
+  const guarding = vaultStarted.then(() => guard.begin((outside) => approveForCaller(plan, outside)));
+  const prepared = guarding.then((steps) => steps.prepared);
+  const containerUp = Promise.all([prepared, secrets.mayPrompt && isatty(0) && fetched]).then(([{ mounts }]) =>
+    startContainer(launch, parts, [...bindsFor(mounts), ...ownBinds], [secrets.directFd, ...secrets.setFds]),
   );
-  const brokerUp = vaultStarted.then(() => startBroker(plan, parts, secrets.brokeredFd));
+  // The container takes longest, so where it can start at once, it goes before the broker.
+  const brokerUp = prepared
+    .then(() => new Promise(setImmediate))
+    .then(() => startBroker(plan, parts, secrets.brokeredFd));
   const attached = Promise.all([brokerUp, containerUp]).then(([broker]) => broker.call("attach", null));
-  const gitSettings = vaultStarted.then(() => readGitSettings(plan));
-  const snapshot = gitSettings.then((git) => snapshotGit(run, plan, git));
   setImmediate(prepareToReceiveSockets);
   const ended = containerUp.then((container) => container.exited);
   const endedEarly = ended.then(() => {
@@ -76,19 +85,23 @@ export async function startRun(launch: Launch, parts: Parts): Promise<number> {
   });
 
   const start = async (): Promise<void> => {
-    const [container, broker, [git], saveSnapshot] = await Promise.all([
+    const [container, broker, { mounts, git }] = await Promise.all([
       containerUp,
       brokerUp,
-      gitSettings,
-      snapshot,
+      prepared,
+      guarding.then((steps) => steps.filled),
       fetched,
       attached,
     ]);
-    const advice = await handOver(secrets, container, broker, { ...launch, run: run.name, git });
+    const advice = await handOver(secrets, container, broker, { ...launch, run: run.name, mounts, git });
     await namespace.publish();
     signal.throwIfAborted();
     for (const line of advice) say(line, "yellow");
-    saveSnapshot();
+    if (git.isSigning) say("the agent's commits are not signed: your key stays on the host, and ags has no --sign yet");
+    guard.watch((reason) => {
+      container.signal("SIGKILL");
+      parts.stoppedBy ??= reason;
+    });
     await container.startAgent();
     parts.hasStarted = true;
     broker.reportDeath();
@@ -97,13 +110,20 @@ export async function startRun(launch: Launch, parts: Parts): Promise<number> {
   return ended;
 }
 
-async function startContainer(launch: Launch, parts: Parts, binds: Bind[], payloadFds: number[]): Promise<Container> {
+async function startContainer(
+  launch: Launch,
+  parts: Parts,
+  allBinds: Bind[],
+  payloadFds: number[],
+): Promise<Container> {
   const { plan, podman, images, network, terminal } = launch;
   const { run, reaper, signal } = parts;
   signal.throwIfAborted();
   const signalGroup = !terminal && [0, 1, 2].some(isatty);
+  const binds = withShortSources(allBinds, run.directory);
+  const seccompProfile = writeSeccompProfile(podman, run.directory);
   const spec = { name: run.container, pidFile: initPidFile(run), images, binds, network, terminal, signalGroup };
-  const container = new Container(podman, { ...spec, payloadFds });
+  const container = new Container(podman, { ...spec, seccompProfile, payloadFds });
   parts.container = container;
   if (container.pid) reaper.watch("podman", container.pid, container.exited);
   const notice = setTimeout(say, SLOW_START_MS, "waiting for Podman; the first start of an image can take a minute");

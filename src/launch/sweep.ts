@@ -1,44 +1,22 @@
 import { rmSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
-import { everyProcess, killTree, procFile, startTimeOf } from "../host/processes.ts";
-import { askPodman } from "../podman/podman.ts";
-import { reportGit } from "./exit-report.ts";
-import { undoGitChanges } from "./git/guard.ts";
-import { type Run, readRun } from "./runs.ts";
+import { removeContainer } from "../podman/remove.ts";
+import { finishRun } from "../workspace/finish.ts";
+import { readRun } from "./runs.ts";
 
-const PODMAN_GRACE_MS = 3000;
-const MOST_REMOVALS = 10;
-
-/** A Podman that is still starting may make the container after the first removal, hence the second. */
-export async function removeContainer({ podman, container }: Run, podmanPid?: number): Promise<void> {
-  const remove = (): Promise<unknown> => askPodman(podman, ["rm", "--force", "--ignore", "--time=0", container]);
-  const startTime = podmanPid && startTimeOf(podmanPid);
-  if (podmanPid && startTime) {
-    const removing = remove();
-    const deadline = Date.now() + PODMAN_GRACE_MS;
-    while (startTimeOf(podmanPid) === startTime && Date.now() < deadline) await sleep(20);
-    if (startTimeOf(podmanPid) === startTime) killTree(podmanPid);
-    await removing;
-  }
-  // A removal can fail while Podman's own cleanup is at work on the container.
-  for (let tries = 0; tries < MOST_REMOVALS; tries++) {
-    await remove();
-    if (!(await askPodman(podman, ["container", "exists", container])).ok) break;
-    await sleep(200);
-  }
-  // A Podman that was killed while it made the container leaves a conmon that it never recorded.
-  for (const pid of everyProcess()) {
-    const args = procFile(pid, "cmdline").split("\0");
-    if (args.includes("--exit-command") && args.includes(container)) killTree(pid);
-  }
+/** What the reaper knows of a run, which holds even if the runtime directory is gone. */
+interface Known {
+  podmanPid?: number;
+  record?: string;
+  /** Where its writable directories are now. */
+  places?: string[];
 }
 
 /** Cleans up in the place of a launcher that was killed. */
-export async function sweepDeadRun(directory: string, podmanPid?: number): Promise<void> {
+export async function sweepDeadRun(directory: string, known: Known = {}): Promise<void> {
   const run = readRun(directory);
-  if (run) await removeContainer(run, podmanPid);
-  const git = run && (await undoGitChanges(run));
+  if (run) await removeContainer(run.podman, run.container, known.podmanPid);
+  const record = known.record ?? run?.record;
+  if (record) await finishRun(record, known.places ?? []);
   // A new run may have taken the name by now.
   if (readRun(directory)?.container === run?.container) rmSync(directory, { recursive: true, force: true });
-  if (run) reportGit(run.workspace, git);
 }

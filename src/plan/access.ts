@@ -4,12 +4,13 @@ import { type Policy, ruleNames } from "../handoff/policy.ts";
 import { filesIn } from "../host/files.ts";
 import { npmRegistry } from "../host/npm.ts";
 import type { Environment } from "../host/programs.ts";
+import type { InputFile } from "../workspace/mounts.ts";
+import { inputFile } from "../workspace/mounts.ts";
 import { baseUrlsFor, builtInRules, hostOfUrl, readOnlyHosts } from "./default-policy.ts";
 import { callerGrant, envFlagGrant, isSet, policyGrants, takeFromCaller } from "./grants.ts";
 import { configDirectories, type Harness } from "./harness.ts";
 import { readManifest } from "./manifest.ts";
-import { inputFile } from "./mounts.ts";
-import type { GivenValues, Grant, InputFile, Plan, Request } from "./plan.ts";
+import type { GivenValues, Grant, Plan, Request } from "./plan.ts";
 import type { PolicyFile } from "./policy-file.ts";
 import { parseAllowed } from "./request-checks.ts";
 

@@ -1,26 +1,24 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { Agent } from "../agents/agent.ts";
 import { AgsError, errorCode, throwProblems } from "../handoff/errors.ts";
-import { entryAt } from "../host/files.ts";
-import { isWithin, isWithinAny } from "../host/locations.ts";
-import { planAccess } from "./access.ts";
-import { findGitLayout, worktreeGitFiles } from "./git-layout.ts";
-import { refuseClearTextGateways } from "./grants.ts";
-import { configDirectories, everyTokenFile, findHarness, type Harness, tokenFileOf } from "./harness.ts";
-import { missingPrograms } from "./manifest.ts";
+import { isWithin } from "../host/locations.ts";
+import { findRepositoryRoot } from "../workspace/git/layout.ts";
 import {
   addedDirectory,
   mountOf,
   overlap,
   ownFiles,
-  type Protected,
   protectedPaths,
   refuseOverlaps,
+  typedPathsOf,
   withMountsBelow,
   withReadOnly,
-} from "./mounts.ts";
-import type { GitLayout, GivenValues, Mount, Plan, Request } from "./plan.ts";
+} from "../workspace/mounts.ts";
+import type { WorkingFiles } from "../workspace/reach.ts";
+import { planAccess } from "./access.ts";
+import { refuseClearTextGateways } from "./grants.ts";
+import { configDirectories, everyTokenFile, findHarness, type Harness, tokenFileOf } from "./harness.ts";
+import { missingPrograms } from "./manifest.ts";
+import type { GivenValues, Plan, Request } from "./plan.ts";
 import { checkRequest, parsePublished, parseSets } from "./request-checks.ts";
 
 export async function makePlan(request: Request): Promise<{ plan: Plan; given: GivenValues }> {
@@ -30,7 +28,8 @@ export async function makePlan(request: Request): Promise<{ plan: Plan; given: G
   const problems: string[] = [];
   const directories = configDirectories(request.conductor !== undefined);
   const harness = findHarness(request.name, directories, problems);
-  const { workspace, repositories, mounts, writable } = chooseMounts(request, harness);
+  const files = chooseMounts(request, harness);
+  const { mounts, writable } = files;
 
   const { given, unset, ...access } = await planAccess(request, harness, writable, problems);
   for (const { name, place } of unset)
@@ -50,10 +49,8 @@ export async function makePlan(request: Request): Promise<{ plan: Plan; given: G
     args: request.yolo ? withYolo(request.args, command, harness.agent) : request.args,
     tmux: request.tmux === true,
     image: request.image ?? harness.image,
-    workspace,
-    mounts: withReadOnly(mounts, [...repositories.flatMap(({ guarded }) => guarded), ...inputs, ...ownFiles()]),
-    writable,
-    repositories,
+    ...files,
+    mounts: withReadOnly(mounts, [...inputs, ...ownFiles()]),
     sets,
     account: request.account ?? harness.account,
     tokenFile: tokenFileOf(harness),
@@ -67,42 +64,21 @@ function withYolo(args: string[], command: string[], agent: Agent): string[] {
   return args.toSpliced(agent.subcommands?.includes(args[0] ?? "") ? 1 : 0, 0, ...flags);
 }
 
-function chooseMounts(
-  request: Request,
-  harness: Harness,
-): Pick<Plan, "workspace" | "repositories" | "mounts" | "writable"> {
+function chooseMounts(request: Request, harness: Harness): Omit<WorkingFiles, "name"> {
   const workspace = currentDirectory();
-  const forbidden = protectedPaths(everyTokenFile(harness));
+  const unmountable = protectedPaths(everyTokenFile(harness));
   const asked = [mountOf(workspace, true), ...request.addDir.map(addedDirectory).flatMap(withMountsBelow)];
-  refuseOverlaps(asked, forbidden);
+  refuseOverlaps(asked, unmountable);
 
-  const found = findGitLayout(workspace);
+  const root = findRepositoryRoot(workspace);
   // A repository that may not be mounted, such as one for dotfiles at $HOME, is left out.
-  const own = found && ![found.root, found.commonDirectory].some((path) => overlap(path, forbidden)) ? [found] : [];
-  const mounts = own[0] ? withRepository(asked, own[0], workspace, forbidden) : asked;
-  const writable = mounts.filter((mount) => mount.writable).map((mount) => mount.path);
-  const added = asked
-    .filter(({ path, writable }) => writable && path !== own[0]?.root && entryAt(join(path, ".git")))
-    .flatMap(({ path }) => findGitLayout(path) ?? []);
-  const repositories = [...own, ...added].map((layout) => ({
-    ...layout,
-    guarded: layout.guarded.filter((path) => isWithinAny(path, writable)),
-  }));
-  return { workspace, repositories, mounts, writable };
-}
-
-/** Adds what git needs of the workspace's repository. */
-function withRepository(asked: Mount[], git: GitLayout, workspace: string, forbidden: Protected[]): Mount[] {
-  const mounts = [...asked];
-  const isMounted = (path: string): boolean => mounts.some((mount) => isWithin(path, mount.path));
-  const { writable } = asked.findLast((mount) => mount.path === workspace) as Mount;
-  if (!isMounted(git.commonDirectory) && existsSync(git.commonDirectory))
-    mounts.push(mountOf(git.commonDirectory, writable));
+  const repositoryRoot = root && !overlap(root, unmountable) ? root : undefined;
   // Git needs the whole work tree, or it would take every other file for deleted.
-  if (!isMounted(git.root)) mounts.unshift(...withMountsBelow(mountOf(git.root, false)));
-  for (const file of worktreeGitFiles(git.commonDirectory))
-    if (!isMounted(file) && !overlap(file, forbidden)) mounts.push(mountOf(file, false));
-  return mounts;
+  const isPartial = repositoryRoot && !asked.some(({ path }) => isWithin(repositoryRoot, path));
+  const mounts = [...(isPartial ? withMountsBelow(mountOf(repositoryRoot, false)) : []), ...asked];
+  const writable = mounts.filter((mount) => mount.writable).map((mount) => mount.path);
+  const typedPaths = typedPathsOf(request.addDir, mounts, unmountable);
+  return { workspace, repositoryRoot, mounts, writable, typedPaths, unmountable };
 }
 
 function currentDirectory(): string {

@@ -2,9 +2,10 @@ import { dirname, resolve } from "node:path";
 import { quoted } from "../handoff/text.ts";
 import { isVariableName, nameProblem, valueProblem } from "../handoff/variables.ts";
 import { findProgram } from "../host/programs.ts";
+import type { InputFile } from "../workspace/mounts.ts";
 import { parseAssignments } from "./assignments.ts";
 import { splitCommand } from "./command-line.ts";
-import type { GivenValues, Grant, InputFile, Source } from "./plan.ts";
+import type { GivenValues, Grant, Source } from "./plan.ts";
 import { readTextFile } from "./text-file.ts";
 
 /** Literals go into `given`, and whatever is wrong into `problems`. */

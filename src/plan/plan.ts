@@ -1,4 +1,6 @@
 import type { Policy } from "../handoff/policy.ts";
+import type { InputFile } from "../workspace/mounts.ts";
+import type { WorkingFiles } from "../workspace/reach.ts";
 
 /** A launch as the user typed it. */
 export interface Request {
@@ -55,44 +57,14 @@ export interface SecretSet extends ItemName {
   delivery: "direct" | "brokered";
 }
 
-export interface Mount {
-  path: string;
-  writable: boolean;
-  /** Device and inode when the path was checked. */
-  identity: string;
-}
-
-/** A file that the plan was read from. */
-export interface InputFile {
-  path: string;
-  /** Whether it lies where the agent can write. */
-  hostile: boolean;
-}
-
-export interface GitLayout {
-  /** The top of the work tree. */
-  root: string;
-  /** The repository's git directory: for a linked worktree, the main one. */
-  commonDirectory: string;
-  /** Paths that host git obeys, whether or not they exist. */
-  guarded: string[];
-}
-
 /** Everything that a launch will do. It holds no value, so `ags explain` may print any of it. */
-export interface Plan {
-  name: string;
+export interface Plan extends WorkingFiles {
   agent: string;
   harness?: string;
   command: string[];
   args: string[];
   tmux: boolean;
   image?: string;
-  workspace: string;
-  mounts: Mount[];
-  /** The directories that the agent can write. */
-  writable: string[];
-  /** The workspace's, then those that are added directories. */
-  repositories: GitLayout[];
   /** One for each name. Sets come later, and win. */
   grants: Grant[];
   sets: SecretSet[];

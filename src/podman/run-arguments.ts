@@ -13,6 +13,7 @@ export interface Bind {
 export interface ContainerSpec {
   name: string;
   pidFile: string;
+  seccompProfile: string;
   images: Images;
   binds: Bind[];
   /** A value for `--network`. */
@@ -23,6 +24,9 @@ export interface ContainerSpec {
   /** The descriptors that follow the channel. */
   payloadFds: number[];
 }
+
+/** Fedora's and RHEL's mounts.conf copies the host's subscription keys into every container. */
+const RUN = ["--default-mounts-file=/dev/null", "run", "--rm", "--pull=never"];
 
 /** Spelled out, because containers.conf can change their defaults. */
 const CONFINEMENT = [
@@ -56,11 +60,7 @@ export function runArguments(spec: ContainerSpec): string[] {
   // A project's image may name libraries to load into every program, the bootstrap included.
   if (images.project) binds.push({ source: "/dev/null", target: "/etc/ld.so.preload", writable: false });
   return [
-    // Fedora's and RHEL's mounts.conf copies the host's subscription keys into every container.
-    "--default-mounts-file=/dev/null",
-    "run",
-    "--rm",
-    "--pull=never",
+    ...RUN,
     "--init",
     "--interactive",
     ...(spec.terminal ? ["--tty"] : []),
@@ -74,6 +74,7 @@ export function runArguments(spec: ContainerSpec): string[] {
     // Lets the bootstrap bind 53 and 443 with no capability.
     "--sysctl=net.ipv4.ip_unprivileged_port_start=0",
     ...CONFINEMENT,
+    `--security-opt=seccomp=${spec.seccompProfile}`,
     ...userArguments(),
     ...limitArguments(),
     `--preserve-fds=${1 + spec.payloadFds.length}`,
@@ -87,8 +88,36 @@ export function runArguments(spec: ContainerSpec): string[] {
     "--workdir=/",
     `--entrypoint=${JSON.stringify(entrypoint)}`,
     images.project?.id ?? images.tools,
+    ...nodeArguments(runtime),
+  ];
+}
+
+/** Runs one of ags's own programs in ags's own image, with no network and with descriptor 3 as its channel. */
+export function helperArguments(spec: { name: string; image: string; program: string; binds: Bind[] }): string[] {
+  const binds = [...spec.binds, { source: builtFile(spec.program), target: INSIDE.bootstrap, writable: false }];
+  return [
+    ...RUN,
+    // One that a killed launcher started may not be gone yet.
+    "--replace",
+    `--name=${spec.name}`,
+    "--network=none",
+    "--read-only",
+    ...CONFINEMENT,
+    ...userArguments(),
+    ...limitArguments(),
+    "--preserve-fds=1",
+    ...binds.map(bindArgument),
+    "--workdir=/",
+    `--entrypoint=${INSIDE.nodeBin}/node`,
+    spec.image,
+    ...nodeArguments(""),
+  ];
+}
+
+function nodeArguments(runtime: string): string[] {
+  return [
     "--openssl-config=/dev/null",
-    // A fresh hash seed costs 5 ms, and this Node ends before the agent starts.
+    // A fresh hash seed costs 5 ms. It guards against slow input, with which the agent could only delay itself.
     "--no-rehash-snapshot",
     `--snapshot-blob=${runtime}${INSIDE.nodeSnapshot}`,
     INSIDE.bootstrap,

@@ -1,0 +1,51 @@
+// How git finds a repository's parts on disk.
+import { existsSync, lstatSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { entryAt, smallFile } from "../../host/files.ts";
+import { realPath, uid } from "../../host/locations.ts";
+
+/** The path that a `.git` file names, as it is written there. Git drops every line end after it. */
+export function gitFileTarget(dotGit: string): string | undefined {
+  return /^gitdir: ([^\0]*[^\0\r\n])[\r\n]*$/.exec(smallFile(dotGit))?.[1];
+}
+
+/** The git directory that a `.git` is, or names. It may not exist. */
+export function gitDirectoryOf(dotGit: string): string | undefined {
+  if (entryAt(dotGit)?.isDirectory()) return dotGit;
+  const target = gitFileTarget(dotGit);
+  return target && resolve(dirname(dotGit), target);
+}
+
+/** The directory with the objects, refs and settings: for a linked worktree, the main one's git directory. */
+export function commonDirectoryOf(gitDirectory: string): string {
+  const main = dirname(dirname(gitDirectory));
+  const named = smallFile(join(gitDirectory, "commondir")).trim();
+  const isLinked = basename(dirname(gitDirectory)) === "worktrees" && named && resolve(gitDirectory, named) === main;
+  return isLinked ? main : gitDirectory;
+}
+
+export function isGitDirectory(path: string): boolean {
+  const common = commonDirectoryOf(path);
+  return [join(path, "HEAD"), join(common, "objects"), join(common, "refs")].every(existsSync);
+}
+
+/** The `.git` file of the linked worktree or the submodule that a git directory says it belongs to. */
+export function gitFileOf(gitDirectory: string): string | undefined {
+  if (commonDirectoryOf(gitDirectory) !== gitDirectory)
+    return realPath(resolve(gitDirectory, smallFile(join(gitDirectory, "gitdir")).replace(/\n$/, "")));
+  const text = smallFile(join(gitDirectory, "config.worktree")) + smallFile(join(gitDirectory, "config"));
+  const workTree = /^\s*worktree = (.+)$/m.exec(text)?.[1]?.replace(/\\(.)|"/g, "$1");
+  return workTree && join(realPath(resolve(gitDirectory, workTree)), ".git");
+}
+
+/** The top of the work tree that `workspace` is in. */
+export function findRepositoryRoot(workspace: string): string | undefined {
+  let root = workspace;
+  for (; !entryAt(join(root, ".git")); root = dirname(root)) if (root === "/") return undefined;
+  // Anyone can put a .git in a shared directory above the workspace.
+  const isTrusted = root === workspace || [uid, lstatSync(workspace).uid].includes(lstatSync(join(root, ".git")).uid);
+  return isTrusted ? root : undefined;
+}
+
+export const usesReftable = (commonDirectory: string): boolean =>
+  existsSync(join(commonDirectory, "reftable/tables.list"));
