@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { test } from "vitest";
+import { filesIn } from "../../src/host/files.ts";
 import { descendantsOf, procFile } from "../../src/host/processes.ts";
 import { suite } from "../support/box.ts";
 import { giveImages, sh } from "../support/machine.ts";
@@ -18,6 +19,12 @@ function sharedGitBuild() {
   }
   return `${copy}/dist/ags.cjs`;
 }
+
+/** What a process and all that it started have used, from the scheduler's count of nanoseconds. */
+const processorMs = (launcher) =>
+  [launcher, ...descendantsOf(launcher)]
+    .flatMap((pid) => filesIn(`/proc/${pid}/task`).map((thread) => procFile(pid, `task/${thread}/schedstat`)))
+    .reduce((sum, text) => sum + Number(text.split(" ")[0]) / 1e6, 0);
 
 const LARGE = `for outer in $(seq 50); do for inner in $(seq 100); do mkdir -p d$outer/$inner
     for file in $(seq 20); do echo $outer $inner $file >d$outer/$inner/file-$file.txt; done; done; done; : >empty
@@ -72,22 +79,16 @@ test.each([
   report(`${title}: a run's first commit crosses`, first, "ms", {}, [`${within} ms`, first <= within]);
   report(`${title}: a later commit crosses`, later, "ms", {}, [`${within} ms`, later <= within]);
 
-  // The launcher and all that it started, and the program in git's container, which is conmon's child.
-  const helper = sh("pgrep --full '[b]ootstrap.cjs$'").split("\n").map(Number);
-  const processes = [...new Set([run.child.pid, ...descendantsOf(run.child.pid), ...helper])];
-  const ticks = () =>
-    processes
-      .flatMap((pid) =>
-        procFile(pid, "stat")
-          .replace(/^.*\) /s, "")
-          .split(" ")
-          .slice(11, 13),
-      )
-      .reduce((sum, field) => sum + Number(field), 0);
-  // V8 tidies its heap once, some seconds after the last work.
-  await sleep(30_000);
-  const before = ticks();
+  // Podman itself uses a little time while it waits for the agent, so the baseline is a run that has no mirror.
+  const baseline = box.spawn(older, ["shell"], { cwd: box.mkdir("../elsewhere") });
+  // By then git's container has ended, and V8 has tidied its heap.
+  await sleep(35_000);
+  const launchers = [run.child.pid, baseline.child.pid];
+  const before = launchers.map(processorMs);
   await sleep(20_000);
-  const used = (ticks() - before) * 10;
-  report(`${title}: processor time in 20 idle seconds`, used, "ms", {}, ["20 ms", used <= 20]);
+  const [used, usedWithout] = launchers.map((pid, at) => processorMs(pid) - before[at]);
+  report(`${title}: processor time in 20 idle seconds`, used, "ms", { "shared git": usedWithout }, [
+    "5 ms more",
+    used <= usedWithout + 5,
+  ]);
 });

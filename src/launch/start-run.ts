@@ -73,10 +73,7 @@ export async function startRun(launch: Launch, parts: Parts): Promise<number> {
   const containerUp = Promise.all([prepared, secrets.mayPrompt && isatty(0) && fetched]).then(([{ mounts }]) =>
     startContainer(launch, parts, [...bindsFor(mounts), ...ownBinds], [secrets.directFd, ...secrets.setFds]),
   );
-  // The container takes longest, so where it can start at once, it goes before the broker.
-  const brokerUp = prepared
-    .then(() => new Promise(setImmediate))
-    .then(() => startBroker(plan, parts, secrets.brokeredFd));
+  const brokerUp = vaultStarted.then(() => startBroker(plan, parts, secrets.brokeredFd));
   const attached = Promise.all([brokerUp, containerUp]).then(([broker]) => broker.call("attach", null));
   setImmediate(prepareToReceiveSockets);
   const ended = containerUp.then((container) => container.exited);

@@ -10,4 +10,5 @@ export const fromBytes = (bytes: string): string => Buffer.from(bytes, "latin1")
 export const exactlyFromBytes = (bytes: string): string | undefined => decodeUtf8(Buffer.from(bytes, "latin1"), true);
 
 /** For passing a name to the file system. */
-export const asPath = (bytes: string): Buffer => Buffer.from(bytes, "latin1");
+export const asPath = (bytes: string): string | Buffer =>
+  /[\x80-\xff]/.test(bytes) ? Buffer.from(bytes, "latin1") : bytes;

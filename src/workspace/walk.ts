@@ -69,7 +69,7 @@ export class Walk {
     const directory = visit.path;
     const has = (name: string): boolean => entryAt(asPath(`${directory}/${name}`)) !== undefined;
     // Where the file system ignores case, git finds `.GIT` and `head` too.
-    const short = entries.flatMap(({ name }) => (name.length === 4 ? name.toLowerCase() : []));
+    const short = entries.filter(({ name }) => name.length === 4).map(({ name }) => name.toLowerCase());
     if (short.includes(".git") || short.includes("head")) this.open(directory);
     const isGit =
       directory.endsWith("/.git") ||

@@ -1,5 +1,5 @@
 // The mirror with no container, when both sides act at once, when a pass is killed, and when the agent is hostile.
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { killedPass } from "../../../e2e/support/git-model.ts";
 import { seededRig } from "../../../e2e/support/mirror.ts";
@@ -225,7 +225,7 @@ describe("a hostile private directory", () => {
   test("a record that a power cut has left short deletes nothing", async () => {
     const rig = await seededRig();
     const before = rig.host(everything);
-    writeFileSync(rig.host("ls $PWD/../agreed/text-*"), "");
+    rig.host("truncate -s 0 ../agreed/text-*");
     expect([(await rig.end()).damaged, rig.host(everything)]).toEqual(["agent", before]);
   });
 });

@@ -1,6 +1,6 @@
 // Fills the agent's git directory from the host's, before a run. This writes plain files, which is much quicker than
 // a pass, and is safe only because no agent is using the directory. The agent's own settings and hooks stay.
-import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { linkSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { AgsError } from "../../handoff/errors.ts";
 import { entryAt, filesIn } from "../../host/files.ts";
@@ -13,7 +13,7 @@ import { withSymbolicRefs } from "./mirror/to-agent.ts";
 import { asLines, type Git } from "./run-git.ts";
 import { formatSettings, parseSettings, type Values, valuesOf } from "./settings.ts";
 import { type Given, headFile } from "./side/given.ts";
-import type { IndexReading } from "./side/index-file.ts";
+import { SEEDED_INDEX } from "./side/index-file.ts";
 import { commitsMadeIn } from "./side/read.ts";
 import type { Side } from "./side/side.ts";
 import { MARKER } from "./stamps.ts";
@@ -36,9 +36,7 @@ export interface Seeding {
 const REPLACED =
   /^(objects|refs|logs|reftable|packed-refs|HEAD|\w+_HEAD|MERGE_\w+|AUTO_MERGE|SQUASH_MSG|BISECT_\w+|(shared)?index.*|rebase-\w+|sequencer|shallow|commondir|gitdir|locked|gc\.\w+|.*\.lock)$/s;
 
-const MOST_TRIES = 20;
-
-export async function seed(seeding: Seeding): Promise<Pick<Agreed, "base" | "given" | "visited">> {
+export async function seed(seeding: Seeding): Promise<Pick<Agreed, "base" | "given" | "visited" | "unlisted">> {
   const { host, privateDirectory: directory, alternates } = seeding;
   const [reading, plainGiven] = await Promise.all([host("read"), host("readGiven")]);
   if (!reading) throw new AgsError("git cannot read the repository's refs", "`git fsck` shows what is wrong");
@@ -63,16 +61,17 @@ export async function seed(seeding: Seeding): Promise<Pick<Agreed, "base" | "giv
 
   const base: State = { refs: reading.refs, stash: reading.stash, checkouts: {} };
   const reflogs: string[] = [];
-  for (const [name, { head, stateFiles }] of Object.entries(reading.checkouts)) {
+  const unlisted: Agreed["unlisted"] = {};
+  for (const [name, { head, stateFiles, indexStamp }] of Object.entries(reading.checkouts)) {
     const reflog = await host("readReflog", name);
     reflogs.push(reflog);
     for (const [path, bytes] of Object.entries({ ...stateFiles, HEAD: headFile(head), "logs/HEAD": reflog }))
       put(join(name, path), bytes);
-    const { index, skipped } = await seedIndex(seeding, name);
-    base.checkouts[name] = { head, stateFiles, index, skipped };
+    if (indexStamp) unlisted[name] = await seedIndex(seeding, name, indexStamp);
+    base.checkouts[name] = { head, stateFiles, index: "", skipped: "" };
   }
   put(MARKER, `This is the agent's own git directory. ags keeps it in step with the host's.\n`);
-  return { base, given, visited: commitsMadeIn(reflogs) };
+  return { base, given, unlisted, visited: commitsMadeIn(reflogs) };
 }
 
 function clear({ privateDirectory: directory, keepIn }: Seeding, given: Given): void {
@@ -101,21 +100,17 @@ function stashLog(stash: State["stash"]): string {
   );
 }
 
-/** The file and the listing must be of the same moment, and the user's git may replace the index between the two. */
-async function seedIndex({ host, exchange, privateDirectory }: Seeding, checkout: string): Promise<IndexReading> {
-  for (let tries = 0; tries < MOST_TRIES; tries++) {
-    const reading = await host("readIndex", checkout);
-    const copy = async (file: string): Promise<boolean> => {
-      if (!reading || !(await host("exportIndex", { checkout, stamp: reading.stamp, file }))) return false;
-      copyPlainFile(join(exchange, file), join(privateDirectory, checkout, "index"));
-      return true;
-    };
-    if (reading && (await withExchangeFile(exchange, copy))) return reading;
-  }
-  throw new AgsError(
-    "git cannot read the repository's index, or it keeps changing",
-    "try again when `git status` works",
-  );
+/** Returns the stamp of the index that was copied, if the user's git did not replace it meanwhile. */
+function seedIndex({ host, exchange, privateDirectory }: Seeding, checkout: string, stamp: string): Promise<string> {
+  return withExchangeFile(exchange, async (file) => {
+    const isSame = await host("exportIndex", { checkout, stamp, file });
+    const index = join(privateDirectory, checkout, "index");
+    if (!copyPlainFile(join(exchange, file), index))
+      throw new AgsError("git cannot read the repository's index", "try again when `git status` works");
+    // Git never writes an index in place, so this name keeps today's.
+    linkSync(index, join(privateDirectory, checkout, SEEDED_INDEX));
+    return isSame ? stamp : "changing";
+  });
 }
 
 /** Each key takes the user's present value, unless the agent has set it itself. */

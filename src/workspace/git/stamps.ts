@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { type Dirent, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { entryAt } from "../../host/files.ts";
-import { toBytes } from "../bytes.ts";
+import { asPath, toBytes } from "../bytes.ts";
 import { stampOf } from "../hostile-files.ts";
 import { STATE_DIRECTORIES, STATE_FILES } from "./state-files.ts";
 
@@ -36,7 +36,7 @@ export function treeOf(roots: string[]): Tree {
 
 function entriesIn(directory: string): Dirent[] {
   try {
-    return readdirSync(Buffer.from(directory, "latin1"), { withFileTypes: true, encoding: "latin1" });
+    return readdirSync(asPath(directory), { withFileTypes: true, encoding: "latin1" });
   } catch {
     return [];
   }
@@ -46,7 +46,7 @@ function stampOfAll(base: string, files: string[], directories: string[]): strin
   const below = treeOf(directories.map((name) => join(base, name))).files;
   const hash = createHash("sha1").update(below.length > MOST_ENTRIES / 2 ? String(Math.random()) : "");
   for (const name of files) hash.update(`${stampOf(join(base, name))}\n`);
-  for (const path of below) hash.update(`${path.slice(base.length)} ${stampOf(Buffer.from(path, "latin1"))}\n`);
+  for (const path of below) hash.update(`${path.slice(base.length)} ${stampOf(asPath(path))}\n`);
   return hash.digest("hex");
 }
 

@@ -36,12 +36,16 @@ interface Running {
 const ITS_GIT = { program: "/usr/bin/git", env: {} };
 const TAKES_LONG: Operation[] = ["ask", "exportPack", "importPack", "exportLfs", "importLfs"];
 const EXIT_GRACE_MS = 2000;
+/** Podman uses a little processor time for as long as it waits for a container. */
+const IDLE_MS = 20_000;
 
-/** It starts when it is first needed, so a run that leaves git alone never pays for it. */
+/** It starts when it is first needed, and ends when it has been idle for a while. */
 export class GitContainer {
   readonly #spec: GitContainerSpec;
   #running: Running | undefined;
   #closing: Promise<void> = Promise.resolve();
+  #calls = 0;
+  #idleTimer: NodeJS.Timeout | undefined;
 
   constructor(spec: GitContainerSpec) {
     this.#spec = spec;
@@ -50,10 +54,12 @@ export class GitContainer {
   side(place: Omit<PlaceSpec, "git">): Side {
     return checkedSide(async (operation, argument) => {
       await this.#closing;
+      clearTimeout(this.#idleTimer);
       this.#running ??= this.#start();
       const { ready, child } = this.#running;
       const limit = TAKES_LONG.includes(operation) ? LONG_CALL_MS : 2 * SHORT_CALL_MS;
       const timer = setTimeout(() => child.stdio[3]?.destroy(), limit);
+      this.#calls++;
       try {
         const call = await ready;
         // Its own account of a failure could be the agent's words.
@@ -65,6 +71,7 @@ export class GitContainer {
         throw error;
       } finally {
         clearTimeout(timer);
+        if (--this.#calls === 0) this.#idleTimer = setTimeout(() => this.close(), IDLE_MS).unref();
       }
     });
   }

@@ -13,6 +13,11 @@ const RECORD = "agreed.json";
 
 export interface Agreed {
   base: State;
+  /**
+   * The checkouts whose index is missing from `base`, each with the stamp that the host's had when it was copied.
+   * Listing a large index takes long, so that is left to the first pass.
+   */
+  unlisted: Record<string, string>;
   /** What the agent's side was last given. */
   given: Given;
   /** Written down before a side is changed, so that a pass which is killed can be finished. */
@@ -35,10 +40,12 @@ export interface Agreed {
   checkouts: string[];
 }
 
-/** All but the indexes, which a run that leaves git alone never needs. */
+/** All but the refs and indexes, which a run that leaves git alone never needs. */
 export type Summary = Omit<Agreed, "base" | "pending">;
 
-/** An index is stored in a file of its own, so that it is written only when it changes. */
+type Stored = Omit<Agreed, "base"> & { base: Omit<State, "refs"> & { refs: string } };
+
+/** The refs and each index are stored in files of their own, so that they are written only when they change. */
 export class AgreedFile {
   readonly #directory: string;
   /** Each text, by the name of its file. */
@@ -63,7 +70,7 @@ export class AgreedFile {
       return text;
     };
     try {
-      return stored && withTexts(stored, textOf);
+      return stored && unpacked(stored, textOf);
     } catch {
       return undefined;
     }
@@ -82,7 +89,7 @@ export class AgreedFile {
     const present = new Set(filesIn(this.#directory));
     // Another run that shares this mirror may have removed some.
     this.#texts = new Map([...this.#texts].filter(([name]) => present.has(name)));
-    this.#write(withTexts(agreed, nameOf), flush);
+    this.#write(packed(agreed, nameOf), flush);
     this.#texts = used;
     for (const name of present) if (name.startsWith("text-") && !used.has(name)) rmSync(join(this.#directory, name));
   }
@@ -92,12 +99,12 @@ export class AgreedFile {
     if (stored) this.#write({ ...stored, ...changes }, true);
   }
 
-  #write(stored: Agreed, flush: boolean): void {
+  #write(stored: Stored, flush: boolean): void {
     writeWhole(join(this.#directory, RECORD), JSON.stringify({ ...stored, version: VERSION }), { flush });
   }
 
-  #read(): Agreed | undefined {
-    let stored: Agreed & { version: number };
+  #read(): Stored | undefined {
+    let stored: Stored & { version: number };
     try {
       stored = JSON.parse(readFileSync(join(this.#directory, RECORD), "utf8"));
     } catch {
@@ -108,10 +115,24 @@ export class AgreedFile {
   }
 }
 
-function withTexts(agreed: Agreed, convert: (text: string) => string): Agreed {
-  const checkouts = Object.entries(agreed.base.checkouts).map(([name, checkout]) => [
+function withTexts(checkouts: State["checkouts"], convert: (text: string) => string): State["checkouts"] {
+  const converted = Object.entries(checkouts).map(([name, { index, skipped, ...rest }]) => [
     name,
-    { ...checkout, index: convert(checkout.index), skipped: checkout.skipped && convert(checkout.skipped) },
+    { ...rest, index: index && convert(index), skipped: skipped && convert(skipped) },
   ]);
-  return { ...agreed, base: { ...agreed.base, checkouts: Object.fromEntries(checkouts) } };
+  return Object.fromEntries(converted);
+}
+
+function packed({ base, ...rest }: Agreed, nameOf: (text: string) => string): Stored {
+  return {
+    ...rest,
+    base: { ...base, refs: nameOf(JSON.stringify(base.refs)), checkouts: withTexts(base.checkouts, nameOf) },
+  };
+}
+
+function unpacked({ base, ...rest }: Stored, textOf: (name: string) => string): Agreed {
+  return {
+    ...rest,
+    base: { ...base, refs: JSON.parse(textOf(base.refs)), checkouts: withTexts(base.checkouts, textOf) },
+  };
 }

@@ -1,5 +1,6 @@
 // One pass of the mirror: read both sides, carry the agent's changes to the host, then the host's to the agent.
 // Only one pass of a mirror may run at a time. A pass can be killed at any step, and the next one finishes its work.
+import { SEEDED_INDEX } from "../side/index-file.ts";
 import { isBranch, STASH, type State } from "../state.ts";
 import type { Agreed } from "./agreed.ts";
 import { absorb, afterInterruption, type Held, type Hold, withTies } from "./changes.ts";
@@ -27,6 +28,7 @@ export async function pass(mirror: Mirror, stamps: Agreed["settled"], isLast: bo
   const [host, agent] = [only(names, wholeHost), only(names, wholeAgent)];
 
   agreed.base = { ...agreed.base, checkouts: { ...host.checkouts, ...agreed.base.checkouts } };
+  await listSeededIndexes(mirror, agreed, host, agent);
   // An index that is gone says nothing about what is staged. The second half puts it back.
   for (const [name, checkout] of Object.entries(agent.checkouts))
     if (!agent.readings[name]?.indexStamp) checkout.index = agreed.base.checkouts[name]?.index ?? "";
@@ -62,6 +64,20 @@ export async function pass(mirror: Mirror, stamps: Agreed["settled"], isLast: bo
 function only(names: string[], snapshot: Snapshot): Snapshot {
   const checkouts = Object.entries(snapshot.checkouts).filter(([name]) => names.includes(name));
   return { ...snapshot, checkouts: Object.fromEntries(checkouts) };
+}
+
+/** The agent can tamper with its copy, which gains it nothing: it could as well stage whatever it likes. */
+async function listSeededIndexes(mirror: Mirror, agreed: Agreed, host: Snapshot, agent: Snapshot): Promise<void> {
+  for (const [checkout, old] of Object.entries(agreed.base.checkouts)) {
+    const stamp = agreed.unlisted[checkout];
+    if (stamp === undefined || !host.checkouts[checkout]) continue;
+    const isUnchanged = host.readings[checkout]?.indexStamp === stamp && !host.readings[checkout].isBusy;
+    const copy = isUnchanged ? undefined : await mirror.agent("readIndex", { checkout, name: SEEDED_INDEX });
+    // Without the copy, every difference counts as the user's.
+    const { index, skipped } = copy?.stamp ? copy : ((isUnchanged ? host : agent).checkouts[checkout] ?? old);
+    agreed.base.checkouts[checkout] = { ...old, index, skipped };
+    delete agreed.unlisted[checkout];
+  }
 }
 
 /** Git refuses to delete the branch that it is on, so something else has. */

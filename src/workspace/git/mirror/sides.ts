@@ -39,7 +39,7 @@ export async function snapshotOf(side: Side): Promise<Snapshot | undefined> {
   const checkouts: Record<string, Checkout> = {};
   for (const [name, checkout] of Object.entries(reading.checkouts)) {
     const last = known.get(name);
-    const index = last?.stamp === checkout.indexStamp ? last : await side("readIndex", name);
+    const index = last?.stamp === checkout.indexStamp ? last : await side("readIndex", { checkout: name });
     if (!index) return undefined;
     if (index.stamp === checkout.indexStamp) known.set(name, index);
     else checkout.isBusy = true;

@@ -48,7 +48,7 @@ export class SetAside {
   }
 
   /** The directory is held open, so that another run's agent cannot swap in a link. */
-  #change(path: string, suffix: string, change: (from: Buffer, to: Buffer) => void): void {
+  #change(path: string, suffix: string, change: (from: string | Buffer, to: string | Buffer) => void): void {
     if (!entryAt(asPath(path))) return;
     this.#walk.open(dirname(path), EVERY_RIGHT);
     const isChanged = atRealPath(asPath(dirname(path)), (held) => {

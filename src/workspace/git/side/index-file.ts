@@ -21,39 +21,52 @@ const emptyObject = (type: string, idLength: number): string =>
     .update(`${type} 0\0`)
     .digest("hex");
 
+/** In the agent's git directory, a second name for the index that it was first given. */
+export const SEEDED_INDEX = "index.ags-seeded";
+
 /** As git prints them, with a letter and a space before each entry. */
-export function taggedEntries(place: Place, checkout: string): Promise<string | undefined> {
-  return place.unlessUnchanged(`index ${checkout}`, [place.path(checkout, "index")], () =>
-    place.ask(["ls-files", "-z", "--stage", "-t"], {}, checkout),
+export function taggedEntries(place: Place, checkout: string, name = "index"): Promise<string | undefined> {
+  const file = place.path(checkout, name);
+  return place.unlessUnchanged(`index ${checkout}`, [file], () =>
+    place.ask(["ls-files", "-z", "--stage", "-t"], { env: { GIT_INDEX_FILE: file } }, checkout),
   );
 }
 
 /** Undefined if git cannot read it. */
-export async function readIndex(place: Place, checkout: string): Promise<IndexReading | undefined> {
-  const file = place.path(checkout, "index");
+export async function readIndex(
+  place: Place,
+  { checkout, name = "index" }: { checkout: string; name?: string },
+): Promise<IndexReading | undefined> {
+  const file = place.path(checkout, name);
   const stamp = stampOf(file);
   // Git would wait for ever on a pipe.
   if (entryAt(file)?.isFile() === false) return undefined;
-  const tagged = await taggedEntries(place, checkout);
+  const tagged = await taggedEntries(place, checkout, name);
   if (tagged === undefined) return undefined;
-  const skipped = [...tagged.matchAll(/(?:^|\0)S [^\t]+\t([^\0]+)/g)].map(([, path]) => path as string);
-  const index = await markIntentToAdd(place, checkout, tagged.slice(2).replace(/\0. /g, "\0"));
+  const skipped = [...`\0${tagged}`.matchAll(/\0S [^\t]+\t([^\0]+)/g)].map(([, path]) => path as string);
+  const index = await markIntentToAdd(tagged.slice(2).replace(/\0. /g, "\0"), (args) =>
+    place.ask(args, { env: { GIT_INDEX_FILE: file } }, checkout),
+  );
   if (index === undefined) return undefined;
   return { index, skipped: joinWithNul(skipped), stamp: stampOf(file) === stamp ? stamp : "changing" };
 }
 
 /** Such an entry looks like an empty file's, but a comparison with the empty tree leaves it out. */
-async function markIntentToAdd(place: Place, checkout: string, listing: string): Promise<string | undefined> {
+async function markIntentToAdd(
+  listing: string,
+  ask: (args: string[]) => Promise<string | undefined>,
+): Promise<string | undefined> {
   const idLength = listing.indexOf(" ", 7) - 7;
-  const ofEmptyFile = ` ${emptyObject("blob", idLength)} 0\t`;
-  if (!listing.includes(ofEmptyFile)) return listing;
+  const empty = emptyObject("blob", idLength);
+  const intended = new Set([...listing.matchAll(new RegExp(`${empty} 0\t([^\\0]+)`, "g"))].map(([, path]) => path));
+  if (intended.size === 0) return listing;
   const compare = ["diff-index", "--cached", "--ita-invisible-in-index", "--name-only", "-z"];
-  const added = await place.ask([...compare, emptyObject("tree", idLength)], {}, checkout);
+  const added = await ask([...compare, emptyObject("tree", idLength)]);
   if (added === undefined) return undefined;
-  const isAdded = new Set(splitAtNul(added));
-  return listing.replace(new RegExp(`\\d{6}${ofEmptyFile}[^\\0]+`, "g"), (line) =>
-    isAdded.has(pathOf(line)) ? line : `100644 ${emptyObject("blob", idLength)} N\t${pathOf(line)}`,
-  );
+  for (const path of splitAtNul(added)) intended.delete(path);
+  if (intended.size === 0) return listing;
+  const marked = (line: string): string => (intended.has(pathOf(line)) ? `100644 ${empty} N\t${pathOf(line)}` : line);
+  return joinWithNul(splitAtNul(listing).map(marked));
 }
 
 export const draftOf = (place: Place, checkout: string): string =>
