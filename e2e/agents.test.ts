@@ -107,6 +107,31 @@ test.each(USERS)("$kind: pi's shell tool reads stacked sets, while its model key
   expect(model.prompts.map(({ headers }) => headers["x-api-key"])).toEqual(Array(2).fill(env.ANTHROPIC_API_KEY));
 });
 
+test.each(USERS)("$kind: Claude Code commits with a set, while the user works in the repository", async (user) => {
+  const waitForUser = "until git log -1 --format=%s | grep -q user; do sleep 0.1; done";
+  const { box, model } = await withModel(
+    user,
+    `git commit -q --allow-empty -m "$SUBJECT"; ${waitForUser}; git log --format=%s`,
+  );
+  box.vault([item("Team/notes", { SUBJECT: "from-the-set" })]);
+  box.sh("git config user.name Test; git config user.email test@example.test");
+  const running = box.ags(["claude", "--yolo", "-1", "Team/notes", "--", "-p", "hi"], {
+    env: { ANTHROPIC_API_KEY: canary() },
+  });
+  await expect
+    .poll(() => box.sh("git log --format=%s 2>&1; ls .git | grep lock; true"), { timeout: 150_000 })
+    .toBe("from-the-set");
+  box.sh("git commit -q --allow-empty -m user");
+  expect(await running).toMatchObject({ status: 0, stdout: expect.stringContaining("user\\nfrom-the-set") });
+  expect(model.prompts.length).toBeGreaterThan(1);
+});
+
+test.each(USERS)("$kind: Codex runs a command without --yolo", async (user) => {
+  const { box } = await withModel(user, "echo $((6 * 7))-was-run");
+  const { stdout, stderr } = await box.ags(["codex", "--", "exec", "hi"], { env: { OPENAI_API_KEY: canary() } });
+  expect(stdout, stderr).toContain("42-was-run");
+});
+
 describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready, login }) => {
   const env = { [key]: canary() };
 

@@ -181,3 +181,22 @@ test("the container ends when sudo is killed", async () => {
   running.child.kill("SIGKILL");
   await expect.poll(processes, { timeout: 8000 }).toBe("");
 });
+
+test("a conductor's agent commits to the caller's repository, whose settings and links reach nothing of the account's", async () => {
+  const box = sharedBox();
+  const mark = `${service.env.HOME}/pwned`;
+  box.sh(`git init -q; git config user.name Test; git config user.email test@example.test; echo 1 >file; git add file
+    git commit -qm first; echo '* filter=mine' >.gitattributes; git config core.excludesFile /etc/ags/op.env
+    ln -sf /etc/ags/op.env .git/info/exclude; rm -r .git/hooks; ln -s /etc/ags .git/hooks
+    for key in core.fsmonitor filter.mine.clean; do git config $key 'touch ${mark}; cat'; done`);
+  const script =
+    "echo 2 >file; git commit -qam second 2>/dev/null; grep -rsahoE 'ops_[0-9a-f]{32}' .git ~/ /ags/git; echo $KEY";
+  expect(await finished(asCaller(box, ["codex-conductor", "-c", script]))).toMatchObject({
+    stdout: `${granted}\n`,
+    status: 0,
+  });
+  expect([
+    box.sh("git log --format=%s; git show :file; git commit -q --allow-empty -m third 2>/dev/null"),
+    box.has(mark),
+  ]).toEqual(["second\nfirst\n2", false]);
+});

@@ -50,14 +50,23 @@ function anthropic(body, response, command) {
   ]);
 }
 
-function responses(body, response) {
-  const item = {
+function responses(body, response, command) {
+  const result = body.input.find?.(({ type }) => type === "function_call_output");
+  const call = {
+    type: "function_call",
+    call_id: "call_1",
+    name: "exec_command",
+    arguments: JSON.stringify({ cmd: command }),
+  };
+  const text = result ? `${ANSWER} ${JSON.stringify(result.output)}` : ANSWER;
+  const message = {
     type: "message",
     id: "msg_1",
     role: "assistant",
     status: "completed",
-    content: [{ type: "output_text", text: ANSWER, annotations: [] }],
+    content: [{ type: "output_text", text, annotations: [] }],
   };
+  const item = command && !result ? call : message;
   const usage = {
     input_tokens: 1,
     output_tokens: 1,
@@ -96,7 +105,7 @@ export async function mockModels(command) {
     const body = JSON.parse(request.headers["content-encoding"] === "gzip" ? gunzipSync(raw) : raw);
     prompts.push({ headers: request.headers, path, body });
     if (path.endsWith("/messages")) return anthropic(body, response, command);
-    if (path.endsWith("/responses")) return responses(body, response);
+    if (path.endsWith("/responses")) return responses(body, response, command);
     if (path.endsWith(":streamGenerateContent")) return events(response, [candidate(ANSWER)]);
     response
       .setHeader("content-type", "application/json")

@@ -66,6 +66,8 @@ const codex: Agent = {
       `projects={${JSON.stringify(workspace)}={trust_level="trusted"}}`,
       "check_for_update_on_startup=false",
       "analytics.enabled=false",
+      // Its own sandbox needs a user namespace, which the container refuses, so no command would run.
+      'sandbox_mode="danger-full-access"',
       // It warns at each start that these settings rule out its background server.
       "features.daemon_auto_start=false",
       ...(key ? ['model_provider="ags"', provider] : []),
