@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { startTimeOf } from "../host/processes.ts";
-import { sayFailure } from "../host/terminal.ts";
+import { say, sayFailure } from "../host/terminal.ts";
 import type { Plan } from "../plan/plan.ts";
 import { removeContainer } from "../podman/remove.ts";
 import { WorkspaceGuard } from "../workspace/guard.ts";
@@ -14,6 +14,7 @@ import { type Launch, type Parts, startRun } from "./start-run.ts";
 import { sweepDeadRun } from "./sweep.ts";
 
 const PASSED_SIGNALS: NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"];
+const SLOW_FINISH_MS = 8000;
 
 /** One try at a launch. It owns every process, descriptor and file of the run, and leaves none behind. */
 export async function attempt(launch: Launch): Promise<number> {
@@ -72,9 +73,20 @@ async function cleanUp(plan: Plan, parts: Parts): Promise<void> {
   if (container && !(container.isRemoved && parts.hasStarted))
     await removeContainer(run.podman, run.container, container.pid);
   if (parts.stoppedBy) sayFailure(parts.stoppedBy);
-  await parts.guard.finish();
+  await finishWorkspace(parts.guard);
   const traffic = await summary;
   if (parts.hasStarted) reportTraffic(plan, traffic);
   rmSync(run.directory, { recursive: true, force: true });
   parts.reaper.dismiss();
+}
+
+/** Carrying a large fetch can take a while. If the user will not wait, the sweeper goes on with it. */
+async function finishWorkspace(guard: WorkspaceGuard): Promise<void> {
+  const leave = (): never => process.exit(signalStatus("SIGINT"));
+  const notice = setTimeout(() => {
+    say("still checking the working files and carrying git's changes; Ctrl-C leaves that to go on in the background");
+    process.on("SIGINT", leave);
+  }, SLOW_FINISH_MS);
+  await guard.finish().finally(() => clearTimeout(notice));
+  process.off("SIGINT", leave);
 }

@@ -1,18 +1,10 @@
 import type { Agent } from "../agents/agent.ts";
 import { AgsError, errorCode, throwProblems } from "../handoff/errors.ts";
 import { isWithin } from "../host/locations.ts";
+import { typedPathsOf, withReadOnly } from "../workspace/covers.ts";
 import { findRepositoryRoot } from "../workspace/git/layout.ts";
-import {
-  addedDirectory,
-  mountOf,
-  overlap,
-  ownFiles,
-  protectedPaths,
-  refuseOverlaps,
-  typedPathsOf,
-  withMountsBelow,
-  withReadOnly,
-} from "../workspace/mounts.ts";
+import { addedDirectory, mountOf, ownFiles, withMountsBelow } from "../workspace/mounts.ts";
+import { overlap, protectedPaths, refuseOverlaps } from "../workspace/protected-paths.ts";
 import type { WorkingFiles } from "../workspace/reach.ts";
 import { planAccess } from "./access.ts";
 import { refuseClearTextGateways } from "./grants.ts";

@@ -4,7 +4,9 @@ import { dirname, isAbsolute, join } from "node:path";
 import { AgsError } from "../handoff/errors.ts";
 import { entryAt } from "../host/files.ts";
 import { isWithinAny } from "../host/locations.ts";
-import { holderOf, type Mount, mountsByPath, overlap, type Protected } from "./mounts.ts";
+import { holderOf, mountsByPath } from "./covers.ts";
+import type { Mount } from "./mounts.ts";
+import { overlap, type Protected } from "./protected-paths.ts";
 
 /** The part of a plan that says which working files a run has. */
 export interface WorkingFiles {
