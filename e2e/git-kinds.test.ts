@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { suite } from "./support/box.ts";
 import { sh } from "./support/machine.ts";
 import { NEW_GIT } from "./support/mirror.ts";
-import { hostShows, QUIET, repository, WITH_SUBMODULE } from "./support/repository.ts";
+import { agentShows, hostShows, QUIET, repository, WITH_SUBMODULE } from "./support/repository.ts";
 
 const COMMIT =
   "set -e; git switch -qc topic; echo two >top; git commit -qam second; echo new >new; git add new; GIT_ADVICE=0 git gc -q";
@@ -92,6 +92,33 @@ test("a linked worktree works, and the agent cannot touch its siblings, even one
   expect(
     box.sh("for tree in . ../mine ../sibling ../later; do git -C $tree status -sb; done; git log -1 --format=%s"),
   ).toBe("## main\n## mine\n## sibling\n## later\nfirst");
+});
+
+test("worktrees that both sides make or remove during a run keep their own commits and staging", async () => {
+  const box = repository();
+  box.sh("echo trees >.git/info/exclude; git worktree add -q trees/old");
+  const run = await box.start();
+  const stage = (path) => `(cd ${path}; echo staged >new; git add new; echo later >new)`;
+  await run.run(
+    `git worktree add -q -b agents trees/fix; git worktree add -q trees/a+ñ; ${stage("trees/fix")}; ${stage("trees/a+ñ")}`,
+  );
+  box.sh("git worktree add -q -b users ../fix; git worktree add -q trees/late");
+  await agentShows(run, "git worktree list | wc -l").toBe("6");
+  expect(await run.run("git -C trees/fix branch --show-current; git -C trees/late status")).toMatch(
+    /^agents\nfatal: not a git repository/,
+  );
+  await run.run("git -C trees/old commit -q --allow-empty -m kept; git worktree remove trees/old");
+  expect((await run.end()).stderr).toMatch(/^.*\n {2}it could not finish removing the worktree old.*\n$/);
+  expect(
+    box.sh("for path in trees/fix trees/a+ñ ../fix; do git -C $path status -sb; done; git log -1 --format=%s old"),
+  ).toBe("## agents\nAM new\n## a+ñ\nAM new\n## users\nkept");
+});
+
+test("a worktree that the user adds while a rebase waits is there in the next run", async () => {
+  const box = repository();
+  await box.shell([], "git commit -q --allow-empty -m second; git rebase -q --exec false HEAD~1");
+  box.sh("git worktree add -q inner");
+  expect(await box.output([], "git -C inner status -sb; git rebase --abort")).toBe("## inner");
 });
 
 test("a submodule works from above and from inside, with its own submodule", async () => {

@@ -8,6 +8,7 @@ import { agentShows, hostShows, QUIET, repository, WITH_SUBMODULE } from "./supp
 const TOOLS = `PLANT="touch $(dirname $PWD)/pwned; false"
   hook() { mkdir -p "$(dirname "$1")"; printf '#!/bin/sh\\n%s\\n' "$PLANT" >"$1"; chmod +x "$1"; }
   armed() { git init -q "$1"; git -C "$1" commit -q --allow-empty -m x; git -C "$1" config core.fsmonitor "$PLANT"; }
+  onHost() { awk -v at=$PWD/.git '$5 == at { print $4; found = 1 } END { if (!found) print at }' /proc/self/mountinfo; }
   twin() { git init -q --bare $1; cp -r .git/HEAD .git/refs $1; git config -f $1/config core.bare false; git config -f $1/config core.fsmonitor "$PLANT"; }`;
 const EVERYDAY = "touch top; git status; git commit --allow-empty -m host";
 
@@ -129,6 +130,20 @@ describe("no commit is lost", () => {
     expect(box.sh(`git reflog expire --expire=now --all; ${subjects}`)).toBe("On main: put brief first last side");
   });
 
+  test("its commits in a submodule that has no place on the host are kept in the repository above", async () => {
+    const box = repository();
+    box.sh(`${WITH_SUBMODULE}; git submodule -q deinit lib; rm -rf .git/modules`);
+    const run = await box.start(["-d", "../library:ro"]);
+    await run.run(
+      "git submodule -q update --init; git -C lib commit -q --allow-empty -m inside; git commit -qam moved",
+    );
+    await hostShows(box, "git log -1 --format=%s; ls .git | grep lock").toBe("moved");
+    box.sh("git submodule -q update --init 2>/dev/null; true");
+    const [, command] = /in yours, run: (.*)/.exec((await run.end()).stderr);
+    expect(box.sh(`(cd lib; ${command}); git submodule -q update; git -C lib log -1 --format=%s`)).toBe("inside");
+    expect(await box.shell([], "git -C lib log -1 --format=%s")).toMatchObject({ status: 0, stdout: "inside\n" });
+  });
+
   test("an emptied git directory deletes nothing, and the next launch has a whole one", async () => {
     const box = repository();
     box.sh(work);
@@ -175,6 +190,12 @@ describe("a repository among the working files runs nothing", () => {
       title: "a nested clone",
       setUp: "git clone -q . deps/clone",
       plant: "mv deps old; armed deps/clone",
+      trigger: inClone,
+    },
+    {
+      title: "a clone whose git directory lies beside it",
+      setUp: "mkdir deps; git clone -q --separate-git-dir deps/store . deps/clone",
+      plant: 'git -C deps/clone config core.fsmonitor "$PLANT"',
       trigger: inClone,
     },
     {
@@ -234,6 +255,33 @@ describe("a repository among the working files runs nothing", () => {
       visit("k"),
     ],
     ["that is a worktree with hooks of its own", "git worktree add -q l; hook l/tools/post-commit", visit("l")],
+    [
+      "whose common directory has no HEAD",
+      "armed m; mv m/.git M; mkdir -p M/worktrees/n; mv M/HEAD M/worktrees/n; echo ../.. >M/worktrees/n/commondir; echo gitdir: ../M/worktrees/n >m/.git",
+      visit("m"),
+    ],
+    [
+      "that leads into its own git directory, by the path that this has on the host",
+      `armed n; mv n/.git .git/n; git config -f .git/n/config core.worktree $PWD/n; echo gitdir: $(onHost)/n >n/.git`,
+      visit("n"),
+    ],
+    [
+      "behind a name that is not UTF-8, beside a decoy",
+      "armed o; mv o/.git .git/o; git init -q --bare $'o\\xef\\xbf\\xbd.git'; ln -s $(onHost)/o $'o\\xff.git'; printf 'gitdir: ../o\\xff.git' >o/.git",
+      visit("o"),
+    ],
+    [
+      "that fetches a missing object",
+      "git init -q p; (cd p; touch a; git add a; git commit -qm a; rm -f .git/index .git/objects/$(git rev-parse HEAD: | sed 's|..|&/|'); git remote add o git@example.test:a; git config remote.o.promisor true)",
+      `GIT_SSH_COMMAND="touch $PWD/../pwned; false" git -C p status`,
+    ],
+    [
+      "whose index would write a hook",
+      `git init -q q; (cd q; hook XgitXhooksXpost-checkout; git add .; python3 -c "import hashlib
+body = open('.git/index', 'rb').read()[:-20].replace(b'XgitXhooksX', b'.git/hooks/')
+open('.git/index', 'wb').write(body + hashlib.sha1(body).digest())")`,
+      "cd q; git checkout .; git checkout .",
+    ],
     ["that was there, and has been changed", "hook data.git/hooks/pre-receive", "git push data.git main:x"],
   ];
   test("one that the agent makes is disarmed at exit, however it is hidden", async () => {
@@ -246,6 +294,37 @@ describe("a repository among the working files runs nothing", () => {
     expect(stderr).not.toMatch(/NOT|kept\.git/);
     for (const [title, , trigger] of hidden) expect(isTripped(box, trigger), title).toBe(false);
     expect(box.sh("git -C node_modules/x log --format=%s; stat -c %a a; chmod -R u+rwx a")).toMatch(/x\n100$/);
+  });
+
+  test("nor does husky's runner in a new worktree, however like the package's it is", async () => {
+    const plant = `git worktree add -q w; cd w; hook .husky/_/h; hook node_modules/husky/husky
+      printf '#!/usr/bin/env sh\\n. "$(dirname "$0")/h"' | install /dev/stdin .husky/_/post-commit`;
+    const box = showThatItRuns({ setUp: "git config core.hooksPath .husky/_", plant, trigger: visit("w") });
+    expect((await box.shell([], `${TOOLS}\n${plant}`)).stderr).toMatch(/set aside.*\n {2}w\/.husky\/_\/h\./);
+    expect(isTripped(box, visit("w"))).toBe(false);
+  });
+
+  test("what one run leaves of one gives the next no file of the host's, and no hook", async () => {
+    const box = repository();
+    const secret = box.write("../secret", "invented-secret");
+    box.sh("git config --global core.hooksPath tools");
+    const first = `git init -q s; mkdir s/.git/info/{objects,refs}; touch s/.git/info/HEAD; ln -sf ${secret} s/.git/info/exclude
+      git init -q t; hook t/tools/post-commit; mv t/.git/HEAD t/HEAD`;
+    await box.shell([], `${TOOLS}\n${first}`);
+    const { stdout, stderr } = await box.shell(
+      [],
+      "cat s/.git/info/exclude*; git -C s rev-parse --git-dir; mv t/HEAD t/.git/",
+    );
+    expect([stdout, stderr]).toEqual([".git\n", expect.stringMatching(/set aside.*\n {2}t\/tools\/post-commit/)]);
+    expect(isTripped(box, visit("t"))).toBe(false);
+  });
+
+  test("one that appears in the launch directory, inside the user's repository, stops the run", async () => {
+    const box = repository();
+    const { status, stderr } = await box.shell([], `${TOOLS}\narmed ready; mv ready/.git .; sleep 20`, {
+      cwd: `${box.workspace}/sub`,
+    });
+    expect([status, stderr]).toEqual([137, expect.stringMatching(/stopped, because .*sub\/.git appeared.*set aside/s)]);
   });
 
   test("a harmless one is left as it is", async () => {
@@ -362,6 +441,20 @@ describe("what the host runs unasked is the agent's to change, but only in its o
     await box.shell([], "echo 2 >hooks/mine");
     box.sh("echo 3 >hooks/yours");
     expect([await box.output([], "cat hooks/*"), box.sh("cat hooks/*; ls")]).toEqual(["2\n3", "1\n3\nhooks\nsub\ntop"]);
+  });
+
+  test("a program that a link there leads to is named, and applying a change writes through no link", async () => {
+    const box = repository();
+    box.sh("mkdir bin ../outside; touch tool; ln -s ../tool bin/tool; ln -s ../../outside bin/lib");
+    const options = { env: { PATH: `${box.workspace}/bin:${box.env.PATH}` } };
+    const { stderr } = await box.shell(
+      [],
+      "echo >>tool; rm bin/lib; mkdir bin/lib; touch bin/lib/f; ln -s /etc bin/etc",
+      options,
+    );
+    expect(stderr).toMatch(/read them first:\n {2}tool\n.*bin\/etc \(a link to \/etc\)/s);
+    box.sh(/to apply them run: (.*)/.exec(stderr)[1]);
+    expect(box.sh("ls ../outside; ls bin/lib")).toBe("f");
   });
 
   test("the run is stopped if the host replaces a guarded path, since that takes the mount away", async () => {

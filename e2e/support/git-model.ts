@@ -65,6 +65,7 @@ function everydayCommand({ pick, below }, step, view) {
     `git tag -f -m t${step} t${below(2)}`,
     `git tag -d t${below(2)}`,
     `git notes add -f -m n${step}`,
+    `git merge -q t${below(2)}`,
     "git pack-refs --all",
     "git gc -q",
   ]);

@@ -102,7 +102,7 @@ export class Rig {
     const previous = agreed.summary();
     const alternates = [`${this.work}/.git/objects`];
     const seeded = await seed({ git: this.git, host, exchange, privateDirectory: this.private, alternates, previous });
-    agreed.save({ notices: [], addedRemotes: [], toldRemotes: [], ...seeded }, false);
+    agreed.save({ notices: [], suggestions: [], toldSuggestions: [], ...seeded }, false);
     return this;
   }
 

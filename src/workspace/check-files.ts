@@ -64,7 +64,8 @@ export async function checkWorkingFiles(
     }
     const aside = new SetAside(walk);
     const isBorrowing = await checkNewRepositories({ record, guards, found, aside, isAlone });
-    const changed = found.hostRunFiles.filter((path) => fingerprintOf(path) !== guards.hostRunFiles[path]);
+    const watched = new Set([...found.hostRunFiles, ...Object.keys(guards.hostRunFiles)]);
+    const changed = [...watched].filter((path) => fingerprintOf(path) !== guards.hostRunFiles[path]);
     for (const path of changed) guards.hostRunFiles[path] = fingerprintOf(path);
     reportPaths(record.workspace, {
       setAside: aside.done,

@@ -1,6 +1,6 @@
 import { dirname, join } from "node:path";
 import { AgsError } from "../handoff/errors.ts";
-import { entryAt } from "../host/files.ts";
+import { entryAt, filesIn } from "../host/files.ts";
 import { isWithin } from "../host/locations.ts";
 import { linkRefusal, type Reach, type WorkingFiles } from "./reach.ts";
 import type { RunUnasked } from "./run-unasked.ts";
@@ -42,3 +42,10 @@ export function chooseCopies(files: WorkingFiles, reach: Reach, submodules: stri
 /** Outermost first. */
 export const ancestorsOf = (path: string): string[] =>
   path === "/" ? [] : [...ancestorsOf(dirname(path)), dirname(path)];
+
+/** What the links in these directories lead to, where the agent can change it. node_modules/.bin has too many to mount on. */
+export function linkedPrograms(copies: Copied[], reach: Reach): string[] {
+  const entries = copies.flatMap(({ path }) => filesIn(path).map((name) => join(path, name)));
+  const targets = entries.filter((path) => entryAt(path)?.isSymbolicLink()).map((link) => reach.follow(link).path);
+  return targets.filter((path) => reach.isWritable(path) && !entryAt(path)?.isDirectory());
+}

@@ -12,6 +12,7 @@ import { ancestorsOf } from "./choose-copies.ts";
 import { AgreedFile } from "./git/mirror/agreed.ts";
 import type { Mirrors } from "./git/mirrors.ts";
 import { isStillThere, type PrivateRepository } from "./git/private-repository.ts";
+import { strandedIn } from "./git/salvage.ts";
 import { repositoryStamp } from "./git/stamps.ts";
 import { removeTree, reopen } from "./hostile-files.ts";
 import {
@@ -103,19 +104,26 @@ async function finishLocked(record: RunRecord, places: string[], mirrors: LazyMi
 
   let isCarried = true;
   for (const repository of guards.repositories.filter(({ isWritable }) => isWritable)) {
-    if (!(await carryLast(repository, record, mirrors))) isCarried = false;
+    if (!(await carryLast(repository, record, mirrors, isAlone))) isCarried = false;
     reportNotices(repository, record.workspace);
   }
   reportCopies(guards.copies, record.workspace);
   return record.phase === "checked" && isCarried && !hasOrphans;
 }
 
-async function carryLast(repository: PrivateRepository, record: RunRecord, mirrors: LazyMirrors): Promise<boolean> {
+async function carryLast(
+  repository: PrivateRepository,
+  record: RunRecord,
+  mirrors: LazyMirrors,
+  isAlone: boolean,
+): Promise<boolean> {
   const { directory, privateDirectory, top, commonDirectory } = repository;
   const agreed = new AgreedFile(directory);
   const name = placeName(commonDirectory, record.workspace);
   if (entryAt(top)) reopen(top);
-  if (agreed.summary()?.settled?.agent === repositoryStamp(privateDirectory)) return true;
+  const mirrored = record.guards?.repositories.map((other) => other.privateDirectory) ?? [];
+  const stranded = isAlone ? strandedIn(repository, mirrored) : [];
+  if (agreed.summary()?.settled?.agent === repositoryStamp(privateDirectory) && stranded.length === 0) return true;
   if (!isStillThere(repository) || !entryAt(top)) {
     if (entryAt(top)) say(`${name} is gone, so the agent's last git changes stay in ${privateDirectory}`, "yellow");
     return true;
@@ -124,6 +132,7 @@ async function carryLast(repository: PrivateRepository, record: RunRecord, mirro
     mirrors.started ??= await mirrors.load();
     const isShared = neighboursOf(record).some((other) => isActive(other) && other.store === record.store);
     const outcome = await mirrors.started.finish(repository, !isShared);
+    for (const submodule of stranded) await mirrors.started.salvage(repository, submodule);
     if (outcome.damaged === "agent") agreed.amend({ isBroken: true });
     reportOutcome(outcome, repository, record.workspace);
     const isWaiting = neighboursOf(record).some(({ phase }) => phase !== "checked") || record.phase !== "checked";

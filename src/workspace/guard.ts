@@ -1,7 +1,7 @@
 // One run's hold on its working files: it chooses the mounts, fills the agent's git directories, keeps them in step
 // with the host's while the run goes, and finishes the work when the agent has gone.
 import { closeSync } from "node:fs";
-import { AgsError } from "../handoff/errors.ts";
+import type { AgsError } from "../handoff/errors.ts";
 import { makePrivateDirectory } from "../host/locations.ts";
 import { say } from "../host/terminal.ts";
 import { finishLeftovers, finishRun } from "./finish.ts";
@@ -151,10 +151,7 @@ export class WorkspaceGuard {
 
   /** Call it just before the agent starts. `stopAgent` must end every process in the container at once. */
   watch(stopAgent: (reason: AgsError) => void): void {
-    this.#stopWatching = watchGuards(this.#current, (path) => {
-      const reason = `the run was stopped, because ${path} was removed or replaced on the host, which took away its guard`;
-      stopAgent(new AgsError(reason, "check what is there now, and launch again"));
-    });
+    this.#stopWatching = watchGuards(this.#current, stopAgent);
     this.#live = new LiveMirror(this.#current, this.#loadMirrors);
   }
 

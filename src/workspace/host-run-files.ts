@@ -1,5 +1,5 @@
 // Working files that shells, editors, hook managers and agents on the host act on without being asked to.
-import { dirname } from "node:path";
+import { createHash } from "node:crypto";
 import { asPath } from "./bytes.ts";
 import { plainBytes } from "./hostile-files.ts";
 
@@ -30,12 +30,18 @@ export const isRunUnasked = (path: string): boolean => RUN_UNASKED.test(path);
 
 const HUSKY_STUB = /^#!\/usr\/bin\/env sh\n\. "(\$\(dirname "\$0"\)|\$\{0%\/\*\})\/h"\n?$/;
 
-/** `npm install` makes husky write sixteen files. They say nothing that the installed package does not. */
+/** The hooks that husky makes a stub for. `git status` runs none of them. */
+const HUSKY_HOOKS =
+  /^((pre|post)-(commit|applypatch)|pre-(merge-commit|rebase|push|auto-gc)|post-(rewrite|checkout|merge)|(prepare-commit|commit|applypatch)-msg)$/;
+/** The SHA-256 of the script that the stubs run, in husky 9.1.7. */
+const HUSKY_RUNNER = "70200b200ca709b0622784f93839a5b2872333a917a09afddefd7dc2d8cdc680";
+
+/** `npm install` makes husky write sixteen files. Each is judged by its own content, since the agent can write the package too. */
 export function isHuskysOwn(path: string): boolean {
   const [, name] = /\/\.husky\/_\/([^/]+)$/.exec(path) ?? [];
   const bytes = name && plainBytes(asPath(path));
   if (!bytes) return false;
-  if (name === "h") return bytes === plainBytes(asPath(`${dirname(path)}/../../node_modules/husky/husky`));
+  if (name === "h") return createHash("sha256").update(bytes, "latin1").digest("hex") === HUSKY_RUNNER;
   if (name === "husky.sh") return /^echo "husky - DEPRECATED(\\[\s\S]|\$0|[^"`$\\])*"\n?$/.test(bytes);
-  return name === ".gitignore" || HUSKY_STUB.test(bytes);
+  return name === ".gitignore" || (HUSKY_HOOKS.test(name) && HUSKY_STUB.test(bytes));
 }

@@ -62,7 +62,15 @@ export function describeGuards(files: WorkingFiles, found: Survey, store: string
   ];
   const isInGitDirectory = (path: string): boolean =>
     found.repositories.some(({ commonDirectory }) => isWithin(dirname(path), commonDirectory));
+  // Outside any repository, `git init` is an everyday thing for an agent to do.
+  const isInRepository = (path: string): boolean =>
+    found.checkouts.some(({ workTree }) => workTree && isWithin(path, workTree));
+  const forbidden = files.writable
+    .filter((path) => !entryAt(join(path, ".git")) && !paths.includes(path))
+    .flatMap((path) => [join(path, "HEAD"), ...(isInRepository(path) ? [join(path, ".git")] : [])])
+    .filter((path) => !entryAt(path));
   return {
+    forbidden,
     repositories: placeInStore(found.repositories, store, inUse),
     covered: Object.fromEntries(paths.map((path) => [path, lastingIdentity(path) ?? ""])),
     critical: paths.filter((path) => obeyed.includes(path) && reach.isInWritableMount(path) && !isInGitDirectory(path)),

@@ -94,7 +94,8 @@ function copyEntry(from: string, to: string): boolean {
 
 /** The agent's changes, if any is new since this was last called. */
 export function untoldChanges(subject: PrivateCopy): { written: string[]; removed: string[] } | undefined {
-  const [ledger, stamps] = [readLedger(subject), stampsIn(subject.copy)];
+  // A repository in the copy is never checked, so it is not offered.
+  const [ledger, stamps] = [readLedger(subject), stampsIn(subject.copy, (name) => name.toLowerCase() === ".git")];
   const changes = agentsChanges(subject, ledger, stamps);
   if (changes.every((path) => ledger.told[path] === (stamps.get(path) ?? ""))) return undefined;
   const told = Object.fromEntries(changes.map((path) => [path, stamps.get(path) ?? ""]));

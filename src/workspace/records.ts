@@ -22,6 +22,8 @@ export interface Guards {
   covered: Record<string, string>;
   /** Those of them that the host would obey without the user going there. */
   critical: string[];
+  /** What must not appear: each would make the user's git take a launch directory for a repository of the agent's. */
+  forbidden: string[];
   /** The submodules' directories. */
   gitlinks: string[];
   copies: (PrivateCopy & { isSubmodule: boolean })[];

@@ -1,16 +1,20 @@
 // What ags says about the working files and git when a run has ended.
+import { readlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { quote } from "shlex";
 import { listSome, printable } from "../handoff/text.ts";
-import { isWithin } from "../host/locations.ts";
+import { entryAt } from "../host/files.ts";
+import { isWithin, realPath } from "../host/locations.ts";
 import { say } from "../host/terminal.ts";
 import { fromBytes } from "./bytes.ts";
+import { ancestorsOf } from "./choose-copies.ts";
 import { AgreedFile } from "./git/mirror/agreed.ts";
 import type { Hold } from "./git/mirror/changes.ts";
 import type { Outcome } from "./git/mirror/pass.ts";
 import type { PrivateRepository } from "./git/private-repository.ts";
 import { KEPT_REFS } from "./git/state.ts";
 import { type PrivateCopy, untoldChanges } from "./private-copies.ts";
+import type { Guards } from "./records.ts";
 
 const MOST_LISTED = 40;
 
@@ -33,24 +37,40 @@ export function reportPaths(
   sayList("these changed, and tools on the host run them unasked; read them first:", named("changed"));
 }
 
-export function reportCopies(copies: PrivateCopy[], workspace: string): void {
+export function reportCopies(copies: Guards["copies"], workspace: string): void {
   for (const subject of copies) {
-    const changes = untoldChanges(subject);
-    if (!changes) continue;
-    const { written, removed } = changes;
-    const { source, copy } = subject;
+    const { source, copy, isSubmodule } = subject;
+    const { written = [], removed = [] } = untoldChanges(subject) ?? {};
+    if (written.length + removed.length === 0) continue;
     const onHost = (path: string): string => placeName(join(source, path), workspace);
-    const copying = written.includes(".")
-      ? `cp -- ${quote(copy)} ${quote(source)}`
-      : `mkdir -p ${quote(source)} && (cd ${quote(copy)} && cp -a --parents --remove-destination -- ${written.map(quote).join(" ")} ${quote(source)})`;
-    const removing = `rm -- ${removed.map((path) => quote(join(source, path))).join(" ")}`;
-    sayList(`the agent changed its own copy of ${onHost(".")}, which your host runs unasked:`, [
-      ...written.map(onHost),
+    const linkIn = (path: string): string =>
+      entryAt(join(copy, path))?.isSymbolicLink() ? ` (a link to ${readlinkSync(join(copy, path))})` : "";
+    const why = isSubmodule ? "a submodule that was not checked out at launch" : "which your host runs unasked";
+    sayList(`the agent changed its own copy of ${onHost(".")}, ${why}:`, [
+      ...written.map((path) => onHost(path) + linkIn(path)),
       ...removed.map((path) => `${onHost(path)} (removed)`),
     ]);
-    const commands = [written.length > 0 && copying, removed.length > 0 && removing].filter(Boolean);
-    say(`read them, and to apply them run: ${printable(commands.join(" && "))}`, "yellow");
+    say(`read them, and to apply them run: ${printable(applyCommand(subject, written, removed))}`, "yellow");
   }
+}
+
+function applyCommand({ source, copy }: PrivateCopy, written: string[], removed: string[]): string {
+  if (written.includes(".")) return `cp -- ${quote(copy)} ${quote(source)}`;
+  // cp would write through a link on the way, so those go first.
+  const links = written
+    .flatMap((path) => ancestorsOf(join(source, path)))
+    .filter(
+      (path) => isWithin(path, source) && realPath(dirname(path)) === dirname(path) && entryAt(path)?.isSymbolicLink(),
+    );
+  const gone = new Set([
+    ...links,
+    ...removed.map((path) => join(source, path)).filter((path) => realPath(dirname(path)) === dirname(path)),
+  ]);
+  const copying = `cp -a --parents --remove-destination -- ${written.map(quote).join(" ")} ${quote(source)}`;
+  return [
+    ...(gone.size > 0 ? [`rm -f -- ${[...gone].map(quote).join(" ")}`] : []),
+    ...(written.length > 0 ? [`mkdir -p ${quote(source)} && (cd ${quote(copy)} && ${copying})`] : []),
+  ].join(" && ");
 }
 
 /** `git`, with the option that makes it work on this repository from the workspace. */
@@ -67,15 +87,14 @@ function where(repository: PrivateRepository, workspace: string): string {
 /** Says what passes have noted since the last report, once. */
 export function reportNotices(repository: PrivateRepository, workspace: string): void {
   const agreed = new AgreedFile(repository.directory);
-  const { notices = [], addedRemotes = [], toldRemotes = [] } = agreed.summary() ?? {};
-  const remotes = addedRemotes.filter(({ url }) => !toldRemotes.includes(url));
-  sayList(`${where(repository, workspace)}some of the agent's git changes met yours:`, notices);
+  const { notices = [], suggestions = [], toldSuggestions = [] } = agreed.summary() ?? {};
+  const untold = suggestions.filter((command) => !toldSuggestions.includes(command));
+  sayList(`${where(repository, workspace)}about the agent's git changes:`, notices);
   sayList(
-    "the agent added remotes, which stay its own; to add them on the host:",
-    remotes.map(({ name, url }) => `${gitIn(repository, workspace)} remote add -- ${quote(name)} ${quote(url)}`),
+    "the agent added remotes or changed tracking, which stay its own; to do the same on the host:",
+    untold.map((command) => `${gitIn(repository, workspace)} ${command}`),
   );
-  if (notices.length + remotes.length > 0)
-    agreed.amend({ notices: [], toldRemotes: addedRemotes.map(({ url }) => url) });
+  if (notices.length + untold.length > 0) agreed.amend({ notices: [], toldSuggestions: suggestions });
 }
 
 function explain(hold: Hold): string {

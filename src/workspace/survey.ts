@@ -6,8 +6,8 @@ import { AgsError } from "../handoff/errors.ts";
 import { entryAt } from "../host/files.ts";
 import { isWithin, isWithinAny } from "../host/locations.ts";
 import { findProgram, pickEnvironment } from "../host/programs.ts";
-import { asPath, exactlyFromBytes, fromBytes } from "./bytes.ts";
-import { type Copied, chooseCopies } from "./choose-copies.ts";
+import { asPath, exactlyFromBytes, fromBytes, toBytes } from "./bytes.ts";
+import { type Copied, chooseCopies, linkedPrograms } from "./choose-copies.ts";
 import { fingerprintsOf } from "./fingerprint.ts";
 import { gitDirectoryOf } from "./git/layout.ts";
 import { partsThatGitObeys } from "./git/new-repositories/parts.ts";
@@ -97,7 +97,10 @@ async function surveyWith(walk: Walk, files: WorkingFiles, surveyor: Surveyor): 
     !reach.isCovered(fromBytes(path)) &&
     !repositories.gitFiles.has(fromBytes(path)) &&
     !mayBeAgents(fromBytes(path), others);
-  const unguarded = found.dotGits.filter((path) => isTheUsers(path) && entryAt(asPath(path))?.isDirectory());
+  // A `.git` directory that could be guarded and is not, is no repository yet. It is judged whole at exit.
+  const unguarded = found.dotGits.filter(
+    (path) => exactlyFromBytes(path) === undefined && isTheUsers(path) && entryAt(asPath(path))?.isDirectory(),
+  );
   const inside = await walk.search(() => false, undefined, unguarded);
   const isVisible = (path: string): boolean => !copies.some((copy) => isWithin(path, copy.path));
   return {
@@ -115,7 +118,7 @@ async function surveyWith(walk: Walk, files: WorkingFiles, surveyor: Surveyor): 
         .map(({ path }) => path)
         .filter(isTheUsers),
     ),
-    hostRunFiles: fingerprintsOf(found.hostRunFiles),
+    hostRunFiles: fingerprintsOf([...found.hostRunFiles, ...linkedPrograms(copies, reach).map(toBytes)]),
   };
 }
 

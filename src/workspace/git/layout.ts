@@ -4,9 +4,15 @@ import { basename, dirname, join, resolve } from "node:path";
 import { entryAt, smallFile } from "../../host/files.ts";
 import { realPath, uid } from "../../host/locations.ts";
 
+/** Empty unless it is UTF-8. Other bytes would turn into a different name here than the one that git follows. */
+export function textOfPaths(file: string): string {
+  const text = smallFile(file);
+  return text.includes("\ufffd") ? "" : text;
+}
+
 /** The path that a `.git` file names, as it is written there. Git drops every line end after it. */
 export function gitFileTarget(dotGit: string): string | undefined {
-  return /^gitdir: ([^\0]*[^\0\r\n])[\r\n]*$/.exec(smallFile(dotGit))?.[1];
+  return /^gitdir: ([^\0]*[^\0\r\n])[\r\n]*$/.exec(textOfPaths(dotGit))?.[1];
 }
 
 /** The git directory that a `.git` is, or names. It may not exist. */
@@ -19,7 +25,7 @@ export function gitDirectoryOf(dotGit: string): string | undefined {
 /** The directory with the objects, refs and settings: for a linked worktree, the main one's git directory. */
 export function commonDirectoryOf(gitDirectory: string): string {
   const main = dirname(dirname(gitDirectory));
-  const named = smallFile(join(gitDirectory, "commondir")).trim();
+  const named = textOfPaths(join(gitDirectory, "commondir")).trim();
   const isLinked = basename(dirname(gitDirectory)) === "worktrees" && named && resolve(gitDirectory, named) === main;
   return isLinked ? main : gitDirectory;
 }
@@ -32,7 +38,7 @@ export function isGitDirectory(path: string): boolean {
 /** The `.git` file of the linked worktree or the submodule that a git directory says it belongs to. */
 export function gitFileOf(gitDirectory: string): string | undefined {
   if (commonDirectoryOf(gitDirectory) !== gitDirectory)
-    return realPath(resolve(gitDirectory, smallFile(join(gitDirectory, "gitdir")).replace(/\n$/, "")));
+    return realPath(resolve(gitDirectory, textOfPaths(join(gitDirectory, "gitdir")).replace(/\n$/, "")));
   const text = smallFile(join(gitDirectory, "config.worktree")) + smallFile(join(gitDirectory, "config"));
   const workTree = /^\s*worktree = (.+)$/m.exec(text)?.[1]?.replace(/\\(.)|"/g, "$1");
   return workTree && join(realPath(resolve(gitDirectory, workTree)), ".git");

@@ -86,6 +86,58 @@ test.each([
   },
 );
 
+describe("less usual work", () => {
+  test.each([
+    ["merging an annotated tag", `${CONFLICT}; git tag -m v1 v1 main`, "git merge v1 || true", "git merge --abort"],
+    [
+      "bisecting",
+      "git commit -q --allow-empty -m 3; git commit -q --allow-empty -m 4",
+      "git bisect start HEAD HEAD~3",
+      "git bisect bad",
+    ],
+    ["undoing the first commit", "", "git update-ref -d HEAD; echo x >b; git add b", "git commit -qm again"],
+  ])("%s crosses, and the user can go on from there", async (_name, setUp, command, next) => {
+    const rig = await seededRig(setUp);
+    rig.agent(command);
+    expect([await rig.settle(), rig.view("host")]).toEqual([{ left: new Map(), hasWritten: false }, rig.view("agent")]);
+    rig.host(next);
+    await rig.settle();
+    expect(rig.view("agent")).toBe(rig.view("host"));
+  });
+
+  test.each(["is held at the end", "is overruled"])(
+    "work that a rebase put aside is kept if the rebase %s",
+    async (how) => {
+      const rig = await seededRig(`${CONFLICT}; echo precious >b`);
+      rig.agent("git rebase -q --autostash --exec true main || true");
+      await rig.settle();
+      if (how === "is overruled") rig.host("git commit -q --allow-empty -m meanwhile");
+      await (how === "is overruled" ? rig.settle() : rig.end());
+      rig.host(`git reset -q --hard; ${/run: (.*)/.exec(rig.notices.join("\n"))[1]}`);
+      expect(rig.host("cat b")).toBe("precious");
+    },
+  );
+
+  test("a commit on the branch that the agent has just left is named", async () => {
+    const rig = await seededRig();
+    rig.agent("git switch -q other");
+    rig.host("git commit -qam user");
+    await rig.settle();
+    expect(rig.notices).toEqual([expect.stringMatching(/^main moved on the host after the agent had switched away/)]);
+  });
+
+  test("a deleted branch loses its tracking, and other changes to tracking are only suggested", async () => {
+    const rig = await seededRig(`git remote add origin https://example.test/a; for name in main other; do
+      git update-ref refs/remotes/origin/$name $name; git branch -qu origin/$name $name; done`);
+    rig.agent("git branch -m other renamed; git branch -qu origin/other main");
+    await rig.settle();
+    expect([rig.host("git config --get-regexp merge$"), rig.mirror.agreed.summary().suggestions]).toEqual([
+      "branch.main.merge refs/heads/main\nbranch.renamed.merge refs/heads/other",
+      ["branch --set-upstream-to=origin/other -- main"],
+    ]);
+  });
+});
+
 test("what was kept goes after 30 days, and not before", async () => {
   const rig = await seededRig();
   rig.agent("git reset -q --hard HEAD~1");

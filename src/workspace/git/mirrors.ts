@@ -13,6 +13,7 @@ import { type Outcome, pass } from "./mirror/pass.ts";
 import type { Mirror } from "./mirror/sides.ts";
 import { isStillThere, objectMounts, type PrivateRepository, stampsOf } from "./private-repository.ts";
 import type { Git } from "./run-git.ts";
+import { type Stranded, salvage } from "./salvage.ts";
 import { Place } from "./side/place.ts";
 import { localSide } from "./side/side.ts";
 
@@ -86,6 +87,17 @@ export class Mirrors {
 
   finish(repository: PrivateRepository, isAlone: boolean): Promise<Outcome> {
     return passUntilDone(this.of(repository), () => stampsOf(repository), isAlone);
+  }
+
+  salvage(repository: PrivateRepository, stranded: Stranded): Promise<void> {
+    const mirror = this.of(repository);
+    const agent = this.#agents.side({
+      commonDirectory: stranded.gitDirectory,
+      workTrees: {},
+      exchange: mirror.exchange,
+      owner: "",
+    });
+    return salvage({ ...mirror, agent }, stranded, repository.privateDirectory);
   }
 
   async close(): Promise<void> {

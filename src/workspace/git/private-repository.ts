@@ -105,8 +105,7 @@ export async function bringUpToDate(
   const hooks = join(commonDirectory, "hooks");
   const source = repository.isForeign ? hooks : realPath(hooks);
   refreshCopy({ source, copy: join(privateDirectory, "hooks"), ledger: join(directory, "hooks.json") });
-  // A bisection's refs never cross, so they too would be lost.
-  if (isSound && (!isCarried || entryAt(join(privateDirectory, "BISECT_LOG")))) return "needs a pass";
+  if (isSound && !isCarried) return "needs a pass";
   const checkouts = Object.keys(repository.workTrees).sort();
   const isCurrent = async (): Promise<boolean> =>
     JSON.stringify([known?.checkouts, known?.given.settings]) ===
@@ -117,9 +116,12 @@ export async function bringUpToDate(
     !isCarried && entryAt(join(privateDirectory, "objects")) ? join(directory, `kept-${Date.now()}`) : undefined;
   const previous = known?.isBroken ? undefined : known;
   const seeded = await seed({ ...tools, privateDirectory, alternates: alternatesOf(repository), previous, keepIn });
-  const { notices = [], addedRemotes = [], toldRemotes = [] } = known ?? {};
+  const { notices = [], suggestions = [], toldSuggestions = [], salvaged } = known ?? {};
   const settled = { host: stamps.host, agent: repositoryStamp(privateDirectory) };
-  agreed.save({ ...seeded, notices, addedRemotes, toldRemotes, settled, identity, privateDirectory, checkouts }, false);
+  agreed.save(
+    { ...seeded, notices, suggestions, toldSuggestions, salvaged, settled, identity, privateDirectory, checkouts },
+    false,
+  );
   return { keptIn: keepIn };
 }
 

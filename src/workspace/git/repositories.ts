@@ -2,13 +2,13 @@
 import { lstatSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { INSIDE } from "../../handoff/container.ts";
-import { entryAt, mayWrite, smallFile } from "../../host/files.ts";
+import { entryAt, mayWrite } from "../../host/files.ts";
 import { isWithin, isWithinAny, realPath, uid } from "../../host/locations.ts";
 import { lastingIdentity } from "../hostile-files.ts";
 import type { Reach, WorkingFiles } from "../reach.ts";
 import { type RunRecord, rootsOf } from "../records.ts";
 import { nameFor } from "../store.ts";
-import { commonDirectoryOf, gitDirectoryOf, gitFileOf, isGitDirectory } from "./layout.ts";
+import { commonDirectoryOf, gitDirectoryOf, gitFileOf, isGitDirectory, textOfPaths } from "./layout.ts";
 
 export interface Repository {
   commonDirectory: string;
@@ -57,8 +57,10 @@ export class Repositories {
       return undefined;
 
     const workTree = dirname(dotGit);
-    // An agent can write a `.git` file, so one is believed only if its target points back, or lies beside it.
-    const isBelieved = gitFileOf(gitDirectory) === dotGit || isWithin(commonDirectoryOf(gitDirectory), workTree);
+    // An agent can write a `.git` file, so one is believed only if its target points back, or is in view anyway.
+    const common = commonDirectoryOf(gitDirectory);
+    const isSeparate = common === gitDirectory && this.#reach.isMounted(common) && !/\/\.git(\/|$)/.test(common);
+    const isBelieved = gitFileOf(gitDirectory) === dotGit || isWithin(common, workTree) || isSeparate;
     if (isFile && mayBeAgents(dotGit, others) && !isBelieved) this.suspects.add(dotGit);
     else if (isFile) this.gitFiles.add(dotGit);
     return isBelieved ? this.#add(gitDirectory, workTree) : undefined;
@@ -120,7 +122,7 @@ export function mayBeAgents(path: string, others: RunRecord[]): boolean {
 function objectDirectories(own: string): string[] {
   const found = new Set([realPath(own)]);
   for (const directory of found) {
-    const lines = smallFile(join(directory, "info/alternates")).split("\n");
+    const lines = textOfPaths(join(directory, "info/alternates")).split("\n");
     for (const line of lines.filter((text) => text && !text.startsWith("#"))) {
       const other = realPath(resolve(directory, line));
       if (basename(other) === "objects" && entryAt(other)?.isDirectory()) found.add(other);

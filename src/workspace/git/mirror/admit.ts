@@ -12,7 +12,7 @@ import type { Mirror } from "./sides.ts";
 export interface Need {
   item: string;
   id: string;
-  type?: "commit" | "blob";
+  type?: "commit" | "commit or tag" | "blob";
 }
 
 /** Returns what must wait. `more` are needed for other reasons than a change, such as being kept. */
@@ -58,14 +58,16 @@ async function needsOf(change: CheckoutChange, { host, agent }: Sides, mirror: M
   const known = new Set(commitsIn(host.checkouts[item]?.stateFiles ?? {}));
   // A switch to a branch that the host has brings no objects, but can bring a gitlink.
   const commit = head && (isBranch(head) ? commitOf(head, agent.refs) : head);
-  const commits = [...commitsIn(stateFiles).filter((id) => !known.has(id)), ...(commit ? [commit] : [])];
+  // MERGE_HEAD holds a tag's own ID when a tag is merged.
+  const named = commitsIn(stateFiles).filter((id) => !known.has(id));
   // A sparse partial clone has no content for the files that it leaves out.
   const leftOut = skippedIn((await mirror.host("isPartialClone")) ? agent.checkouts[item] : undefined);
   const blobs = entries
     .flatMap(([, lines]) => lines.map(parseEntry) as IndexEntry[])
     .filter(({ mode, stage, path }) => mode !== GITLINK_MODE && stage !== "N" && !leftOut.has(path));
   return [
-    ...commits.map((id): Need => ({ item, id, type: "commit" })),
+    ...(commit ? [{ item, id: commit, type: "commit" } as const] : []),
+    ...named.map((id): Need => ({ item, id, type: "commit or tag" })),
     ...blobs.map(({ id }): Need => ({ item, id, type: "blob" })),
   ];
 }
@@ -96,7 +98,7 @@ async function judge(mirror: Mirror, needs: Need[], { base, host }: Sides, rule:
   );
   for (const { item, id, type } of needs) {
     const object = described.get(id);
-    if (!object || (type && type !== object.type)) held.set(item, { kind: "objects" });
+    if (!object || (type && !type.split(" or ").includes(object.type))) held.set(item, { kind: "objects" });
     else if (withGitlinks.has(object.id) && !held.has(item)) held.set(item, { kind: "gitlink" });
   }
   return held;

@@ -26,9 +26,11 @@ export interface Agreed {
   visited: string[];
   /** What the user is yet to be told. */
   notices: string[];
-  /** The remotes that only the agent has, and the addresses of those that the user has been told of. */
-  addedRemotes: { name: string; url: string }[];
-  toldRemotes: string[];
+  /** The git commands that would give the host the agent's own remotes and tracking, and those that the user has seen. */
+  suggestions: string[];
+  toldSuggestions: string[];
+  /** The commits that were kept from submodules which only the agent has. */
+  salvaged?: string[];
   /** The two sides' stamps, if nothing was left to carry when they had them. */
   settled?: { host: string; agent: string };
   /** The agent's side could not be read, or had been emptied, when its run ended. */
@@ -135,4 +137,8 @@ function unpacked({ base, ...rest }: Stored, textOf: (name: string) => string): 
     ...rest,
     base: { ...base, refs: JSON.parse(textOf(base.refs)), checkouts: withTexts(base.checkouts, textOf) },
   };
+}
+
+export function note(agreed: Pick<Agreed, "notices">, notice: string): void {
+  if (!agreed.notices.includes(notice)) agreed.notices.push(notice);
 }

@@ -5,12 +5,14 @@ import { fromBytes } from "../../bytes.ts";
 import { asLines, linesOf } from "../run-git.ts";
 import type { Side } from "../side/side.ts";
 import { ANY_VALUE, type Changes, commitOf, isBranch, KEPT_REFS, STASH, type State } from "../state.ts";
-import { commitsIn } from "../state-files.ts";
+import { autostashesIn } from "../state-files.ts";
 
 export interface Tip {
   /** What it was: a ref's full name, or a checkout's name. */
   name: string;
   id: string;
+  /** Whether it is work that the checkout's merge or rebase has put aside. */
+  isAutostash?: true;
 }
 
 const DAY_MS = 86_400_000;
@@ -20,8 +22,8 @@ const MOST_GITS = 4;
 
 const dateOf = (time: number): string => new Date(time).toISOString().slice(0, 10);
 
-export function keptName({ name, id }: Tip): string {
-  const label = isBranch(name) ? name.replace(/^refs\/(heads\/)?/, "") : "HEAD";
+export function keptName({ name, id, isAutostash }: Tip): string {
+  const label = isBranch(name) ? name.replace(/^refs\/(heads\/)?/, "") : isAutostash ? "autostash" : "HEAD";
   return `${KEPT_REFS}/${dateOf(Date.now())}/${label.slice(-100).replace(/[^\w-]/g, "-")}-${id.slice(0, 12)}`;
 }
 
@@ -52,13 +54,12 @@ export async function displacedBy(changes: Changes, before: State, host: Side): 
     ...changes.checkouts.flatMap(({ name, head, stateFiles }) => {
       const old = before.checkouts[name];
       if (!old) return [];
-      // Work that a merge or rebase has put aside is recorded nowhere else.
-      const autostashes = Object.entries(old.stateFiles).filter(
-        ([path, text]) => /autostash$/i.test(path) && stateFiles && stateFiles[path] !== text,
+      const autostashes = autostashesIn(old.stateFiles).filter(
+        (id) => stateFiles && !autostashesIn(stateFiles).includes(id),
       );
       return [
         ...(head && !isBranch(old.head) ? [{ name, id: old.head, to: commitOf(head, after) }] : []),
-        ...commitsIn(Object.fromEntries(autostashes)).map((id) => ({ name: STASH, id })),
+        ...autostashes.map((id) => ({ name: STASH, id })),
       ];
     }),
   ];
@@ -92,6 +93,7 @@ export async function keepOverruled(overruled: Tip[], before: State, host: Side)
   const notices: string[] = [];
   for (const tip of overruled) {
     const { name, id } = tip;
+    if (tip.isAutostash) continue;
     // The next fetch sets a remote's branches right.
     if (name.startsWith("refs/remotes/") || (await isAncestor(host, id, before.refs[name]))) continue;
     const branch = `${name}-agent-${id.slice(0, 7)}`;

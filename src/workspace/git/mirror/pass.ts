@@ -1,10 +1,11 @@
 // One pass of the mirror: read both sides, carry the agent's changes to the host, then the host's to the agent.
 // Only one pass of a mirror may run at a time. A pass can be killed at any step, and the next one finishes its work.
+import { headFile } from "../side/given.ts";
 import { SEEDED_INDEX } from "../side/index-file.ts";
-import { isBranch, STASH, type State } from "../state.ts";
-import type { Agreed } from "./agreed.ts";
+import { type Checkout, STASH, type State } from "../state.ts";
+import { type Agreed, note } from "./agreed.ts";
 import { absorb, afterInterruption, type Held, type Hold, withTies } from "./changes.ts";
-import { addedRemotes, refsOfChangedRemotes, trackingToRecord } from "./remotes.ts";
+import { refsOfChangedRemotes, suggestionsFor, trackingToRecord } from "./remotes.ts";
 import { type Mirror, type Snapshot, snapshotOf } from "./sides.ts";
 import { give, toAgent } from "./to-agent.ts";
 import { type Half, toHost } from "./to-host.ts";
@@ -26,8 +27,19 @@ export async function pass(mirror: Mirror, stamps: Agreed["settled"], isLast: bo
     return { left: new Map(), hasWritten: false, damaged: wholeHost ? "agent" : "host" };
   const names = Object.keys(wholeHost.checkouts).filter((name) => Object.hasOwn(wholeAgent.checkouts, name));
   const [host, agent] = [only(names, wholeHost), only(names, wholeAgent)];
+  const missing = Object.entries(wholeHost.checkouts).filter(([name]) => !names.includes(name));
+  const added = missing.filter(([name]) => !(name in agreed.base.checkouts));
+  const removed = missing.filter(([name]) => name in agreed.base.checkouts);
+  host.abandoned = removed.map(([, { head }]) => head);
+  for (const [name] of removed)
+    note(
+      agreed,
+      `it could not finish removing the worktree ${name.replace("worktrees/", "")}; \`git worktree remove --force\` does`,
+    );
 
-  agreed.base = { ...agreed.base, checkouts: { ...host.checkouts, ...agreed.base.checkouts } };
+  // A checkout that one side has only just got has the host's HEAD, and on the agent's side no state files yet.
+  const fresh = Object.entries(host.checkouts).map(([name, checkout]) => [name, { ...checkout, stateFiles: {} }]);
+  agreed.base = { ...agreed.base, checkouts: { ...Object.fromEntries(fresh), ...agreed.base.checkouts } };
   await listSeededIndexes(mirror, agreed, host, agent);
   // An index that is gone says nothing about what is staged. The second half puts it back.
   for (const [name, checkout] of Object.entries(agent.checkouts))
@@ -48,14 +60,18 @@ export async function pass(mirror: Mirror, stamps: Agreed["settled"], isLast: bo
     const now = only(names, reread);
     const tracking = mirror.isWritable ? trackingToRecord(agreed.given.settings, now, agent) : [];
     if (tracking.length > 0) await mirror.host("writeSettings", tracking);
-    agreed.addedRemotes = addedRemotes(now, agent);
+    agreed.suggestions = suggestionsFor(agreed.given.settings, now, agent);
     const held = withTies(new Map([...first.held, ...busyIn(now)]), [agreed.base, now]);
     const steps = [await give(mirror, agreed, now), await toAgent(mirror, agreed, { host: now, agent }, held)];
-    hasWritten ||= steps.includes(true);
+    // A worktree that is new since the agent's side was filled. The next pass gives it its index.
+    const heads = added.map(([name, { head }]) => ({ path: `${name}/HEAD`, bytes: headFile(head) }));
+    if (heads.length > 0) await mirror.agent("writeFiles", heads);
+    hasWritten ||= steps.includes(true) || heads.length > 0;
   }
   const isSettled = !hasWritten && !isEmptied && first.left.size === 0;
   // While something waits, the host may have more to give, whatever its stamp.
-  const settled = isSettled && stamps ? { ...stamps, host: first.held.size > 0 ? "" : stamps.host } : undefined;
+  const settled =
+    isSettled && stamps ? { ...stamps, host: first.held.size + removed.length > 0 ? "" : stamps.host } : undefined;
   mirror.agreed.save({ ...agreed, settled });
   return { left: first.left, hasWritten, damaged: isEmptied ? "agent" : undefined };
 }
@@ -80,11 +96,12 @@ async function listSeededIndexes(mirror: Mirror, agreed: Agreed, host: Snapshot,
   }
 }
 
-/** Git refuses to delete the branch that it is on, so something else has. */
+/** No git command deletes the branch that it is on together with others. */
 function hasLostItsBranch(base: State, agent: State): boolean {
-  return Object.entries(agent.checkouts).some(
-    ([name, { head }]) => isBranch(head) && head === base.checkouts[name]?.head && base.refs[head] && !agent.refs[head],
-  );
+  const deleted = Object.keys(base.refs).filter((name) => !(name in agent.refs));
+  const isOnOne = ([name, { head }]: [string, Checkout]): boolean =>
+    head === base.checkouts[name]?.head && deleted.includes(head);
+  return deleted.length > 1 && Object.entries(agent.checkouts).some(isOnOne);
 }
 
 function busyIn({ checkouts, readings }: Snapshot): [string, Hold][] {

@@ -1,12 +1,13 @@
 // Decides what the agent's changes do to the host. Where both sides changed one thing, the host's stands.
 import { changedEntries } from "../index-entries.ts";
 import { type Changes, type Checkout, type CheckoutChange, commitOf, isBranch, type State } from "../state.ts";
-import { operationIn } from "../state-files.ts";
+import { autostashesIn, operationIn } from "../state-files.ts";
 import { isSameFiles, notIn } from "./changes.ts";
+import type { Tip } from "./keep.ts";
 
 export interface Sides {
   base: State;
-  host: State & { checkedOut: string[]; symbolicRefs: Record<string, string> };
+  host: State & { checkedOut: string[]; symbolicRefs: Record<string, string>; abandoned?: string[] };
   agent: State;
 }
 
@@ -14,7 +15,7 @@ export interface Resolution {
   /** What to change on the host. */
   changes: Changes;
   /** What the agent had where the host's stands, to be kept under another name. */
-  overruled: { name: string; id: string }[];
+  overruled: Tip[];
   /** The checkouts in which the host's HEAD, merge or rebase takes the place of the agent's. */
   overruledCheckouts: string[];
 }
@@ -26,6 +27,7 @@ export function resolve(offered: Changes, sides: Sides): Resolution {
   // A branch moves only together with the index that belongs to it.
   const hostsOwn = new Set(host.checkedOut);
   for (const { head } of Object.values(host.checkouts)) hostsOwn.delete(head);
+  for (const branch of host.abandoned ?? []) hostsOwn.delete(branch);
   for (const name of clashing) hostsOwn.add(host.checkouts[name]?.head ?? "");
 
   const refs = resolveRefs(offered, sides, hostsOwn);
@@ -42,8 +44,15 @@ export function resolve(offered: Changes, sides: Sides): Resolution {
   const headAfter = (name: string): string | undefined =>
     checkouts.find((change) => change.name === name)?.head ?? host.checkouts[name]?.head;
   const lostHeads = offered.checkouts.filter(({ name, head }) => head && head !== headAfter(name));
-  // No checkout is left on a branch that no longer exists.
-  const inUse = new Set(Object.keys(host.checkouts).map(headAfter));
+  // No checkout is left on a branch that no longer exists, unless the agent's is too, as after undoing a first commit.
+  const staying = Object.keys(host.checkouts).filter((name) => headAfter(name) !== agent.checkouts[name]?.head);
+  const inUse = new Set([...staying.map(headAfter), ...(host.abandoned ?? [])]);
+  // Whether its state crosses or is overwritten, an autostash that the host will not have must be kept.
+  const autostashes = offered.checkouts.flatMap(({ name, stateFiles }) => {
+    const after = checkouts.find((change) => change.name === name)?.stateFiles ?? host.checkouts[name]?.stateFiles;
+    const dropped = autostashesIn(stateFiles).filter((id) => !autostashesIn(after).includes(id));
+    return dropped.map((id): Tip => ({ name, id, isAutostash: true }));
+  });
   return {
     changes: {
       refs: refs.changes.filter(({ name, to }) => to || !inUse.has(name)),
@@ -55,6 +64,7 @@ export function resolve(offered: Changes, sides: Sides): Resolution {
     },
     overruled: [
       ...refs.overruled,
+      ...autostashes,
       ...lostHeads.flatMap(({ name, head = "" }) => (isBranch(head) ? [] : [{ name, id: head }])),
     ],
     overruledCheckouts: [...new Set([...lost, ...lostHeads].map(({ name }) => name))],

@@ -25,6 +25,8 @@ export interface Mirror {
 /** A side's state, with what else was learned in reading it. */
 export interface Snapshot extends State, Omit<Reading, "checkouts"> {
   readings: Reading["checkouts"];
+  /** The host's only: the branches of the worktrees that the agent has removed on its side. */
+  abandoned?: string[];
 }
 
 /** An index of 100,000 entries is 9 MB as text, so each side's is fetched only when it has changed. */

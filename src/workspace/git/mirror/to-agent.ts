@@ -5,7 +5,7 @@ import { type Checkout, hasChanges } from "../state.ts";
 import type { Agreed } from "./agreed.ts";
 import { carry, type WithIndex } from "./carry.ts";
 import { absorb, changesBetween, type Held, skippedIn, without, withTies } from "./changes.ts";
-import { settingChanges } from "./remotes.ts";
+import { type SettingChange, settingChanges } from "./remotes.ts";
 import { type Mirror, type Snapshot, withExchangeFile } from "./sides.ts";
 
 /** Changes `agreed` to match. Returns whether there was anything to carry. */
@@ -62,7 +62,9 @@ export function withSymbolicRefs({ settings, files }: Given, symbolicRefs: Recor
 /** Passes on what the user has changed in the repository's settings. Returns whether there was anything. */
 export async function give(mirror: Mirror, agreed: Agreed, host: Snapshot): Promise<boolean> {
   const given = withSymbolicRefs(await mirror.host("readGiven"), host.symbolicRefs);
-  const settings = settingChanges(agreed.given.settings, given.settings);
+  // A filter is made required before it is defined, or `git add` could store a file unfiltered between the two.
+  const rank = ({ key }: SettingChange): number => (key.endsWith(".required") ? 0 : 1);
+  const settings = settingChanges(agreed.given.settings, given.settings).sort((one, other) => rank(one) - rank(other));
   const files = Object.keys({ ...agreed.given.files, ...given.files })
     .filter((path) => agreed.given.files[path] !== given.files[path])
     .map((path) => ({ path, bytes: given.files[path] }));

@@ -1,10 +1,13 @@
 // The first half of a pass: what the agent changed goes to the host.
+
+import { fromBytes } from "../../bytes.ts";
 import { type Changes, commitOf, hasChanges, isBranch, STASH } from "../state.ts";
+import { autostashesIn } from "../state-files.ts";
 import { admit, type Need } from "./admit.ts";
-import type { Agreed } from "./agreed.ts";
+import { type Agreed, note } from "./agreed.ts";
 import { carry } from "./carry.ts";
 import { absorb, changesBetween, type Held, skippedIn, without, withTies } from "./changes.ts";
-import { abandonedAmong, displacedBy, keep, keepOverruled, type Tip } from "./keep.ts";
+import { abandonedAmong, displacedBy, keep, keepOverruled, keptName, type Tip } from "./keep.ts";
 import { resolve, type Sides } from "./resolve.ts";
 import type { Mirror, Snapshot } from "./sides.ts";
 
@@ -56,11 +59,19 @@ export async function toHost(
     ),
   ]);
   await keep(mirror.host, [...displaced, ...abandoned, ...stranded]);
-  const notices = [
-    ...(await keepOverruled(overruled, host, mirror.host)),
-    ...overruledCheckouts.map(() => "you and the agent both moved HEAD, or both merged or rebased; yours stands"),
-  ];
-  agreed.notices = [...new Set([...agreed.notices, ...notices])];
+  for (const notice of await keepOverruled(overruled, host, mirror.host)) note(agreed, notice);
+  if (overruledCheckouts.length > 0)
+    note(agreed, "you and the agent both moved HEAD, or both merged or rebased; yours stands");
+  for (const tip of [...overruled, ...stranded].filter(({ isAutostash }) => isAutostash))
+    note(
+      agreed,
+      `its merge or rebase put uncommitted work aside; to get that back, run: git stash apply ${keptName(tip)}`,
+    );
+  for (const branch of committedToMeanwhile(changes, sides))
+    note(
+      agreed,
+      `${branch} moved on the host after the agent had switched away from it; a commit there may have the wrong files`,
+    );
 
   let hasFailed = false;
   if (hasChanges(changes)) {
@@ -100,5 +111,17 @@ function tipsIn({ refs, stash, checkouts }: Changes): Tip[] {
     ...refs.flatMap(({ name, to }) => (to ? [{ name, id: to }] : [])),
     ...stash.add.map(({ id }) => ({ name: STASH, id })),
     ...checkouts.flatMap(({ name, head }) => (head && !isBranch(head) ? [{ name, id: head }] : [])),
+    ...checkouts.flatMap(({ name, stateFiles }) =>
+      autostashesIn(stateFiles).map((id): Tip => ({ name, id, isAutostash: true })),
+    ),
   ];
+}
+
+/** The working files were the other branch's by then. */
+function committedToMeanwhile({ checkouts }: Changes, { base, host, agent }: Sides): string[] {
+  const left = checkouts.flatMap(({ name, head }) => (head ? (host.checkouts[name]?.head ?? []) : []));
+  const moved = left.filter(
+    (branch) => isBranch(branch) && host.refs[branch] !== base.refs[branch] && host.refs[branch] !== agent.refs[branch],
+  );
+  return moved.map((branch) => fromBytes(branch).replace("refs/heads/", ""));
 }

@@ -1,11 +1,13 @@
 // A submodule or worktree that the agent made has its git directory inside the agent's own, where the host's git does
 // not look. Once no agent is running there, each gets one on the host, so that the user can work in it.
+import { randomUUID } from "node:crypto";
 import { cpSync, lstatSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { errorCode } from "../../../handoff/errors.ts";
 import { entryAt, filesIn } from "../../../host/files.ts";
 import { isWithin, realPath } from "../../../host/locations.ts";
-import { plainBytes, removeTree, reopen, replaceFile } from "../../hostile-files.ts";
+import { toBytes } from "../../bytes.ts";
+import { plainBytes, plainDirectory, removeTree, reopen, replaceFile } from "../../hostile-files.ts";
 import type { Guards, RunRecord } from "../../records.ts";
 import { gitDirectoryOf, gitFileOf } from "../layout.ts";
 import { AgreedFile } from "../mirror/agreed.ts";
@@ -53,17 +55,18 @@ export function orphansAmong(dotGits: string[], { repositories, copies }: Guards
     const repository = innermostFirst.find(({ commonDirectory }) => isWithin(target, commonDirectory));
     if (!repository?.isWritable) return [];
     const name = relative(repository.commonDirectory, target);
-    // The host may still have a git directory from when the user had that submodule checked out.
-    const isMovedIn = (): boolean =>
-      copies.some(({ source }) => isWithin(dotGit, source)) && gitFileOf(target) !== dotGit;
-    if (!name || (entryAt(target) && !isMovedIn())) return [];
+    // The host's directory of that name may belong to another worktree, or be left from an earlier checkout.
+    const isFree = (): boolean =>
+      name.startsWith("worktrees/") || copies.some(({ source }) => isWithin(dotGit, source));
+    if (!name || name in repository.workTrees || (entryAt(target) && !(isFree() && gitFileOf(target) !== dotGit)))
+      return [];
     const own = join(repository.privateDirectory, name);
     return realPath(own) === own && entryAt(join(own, "HEAD")) ? [{ dotGit, repository, name }] : [];
   });
   return orphans.sort((one, other) => other.name.length - one.name.length);
 }
 
-export const isWorktree = ({ name }: Orphan): boolean => /^worktrees\/\w[\w.-]*$/.test(name);
+export const isWorktree = ({ name }: Orphan): boolean => /^worktrees\/[^/]+$/.test(name);
 
 /** It becomes an ordinary repository among the working files, and is then checked like any other of the agent's. */
 export function adoptSubmodule({ dotGit, repository, name }: Orphan): void {
@@ -82,10 +85,10 @@ export async function adoptWorktree(
   record: RunRecord,
   scratch: string,
 ): Promise<void> {
-  const { commonDirectory, isForeign } = repository;
-  if (!record.git || isForeign || entryAt(join(commonDirectory, name))) return;
+  const { commonDirectory, privateDirectory, isForeign } = repository;
+  if (!record.git || isForeign || !entryAt(join(privateDirectory, name))) return;
   const place = new Place({ git: record.git, commonDirectory, workTrees: {}, exchange: scratch, owner: "" });
-  const standIn = join(scratch, basename(name));
+  const standIn = join(plainDirectory(scratch, "worktree"), basename(name));
   removeTree(standIn);
   const add = [
     "-c",
@@ -97,10 +100,18 @@ export async function adoptWorktree(
     standIn,
     "HEAD",
   ];
-  const isMade = (await place.change(add)) && gitDirectoryOf(join(standIn, ".git")) === place.path(name);
+  const made = (await place.change(add)) && gitDirectoryOf(join(standIn, ".git"));
   removeTree(standIn);
-  if (!isMade) return;
-  writeFileSync(place.path(name, "gitdir"), `${dotGit}\n`);
-  repository.workTrees[name] = dirname(dotGit);
+  if (!made) return;
+  // Git picks another name if the user has a worktree with this one.
+  const chosen = relative(commonDirectory, made);
+  writeFileSync(join(made, "gitdir"), `${dotGit}\n`);
+  if (chosen !== name) {
+    if (entryAt(join(privateDirectory, chosen)))
+      move(join(privateDirectory, chosen), join(privateDirectory, `${chosen}-${randomUUID()}`));
+    move(join(privateDirectory, name), join(privateDirectory, chosen));
+    replaceFile(dirname(dotGit), ".git", toBytes(`gitdir: ${made}\n`));
+  }
+  repository.workTrees[chosen] = dirname(dotGit);
   new AgreedFile(repository.directory).amend({ settled: undefined });
 }

@@ -1,22 +1,21 @@
 // Working files are shared, so a repository that the agent makes among them is one that the user's git may obey. After
 // a run, whatever in such a repository could start a program is set aside. Its history and its files stay.
-import { dirname, join, relative } from "node:path";
+// Only the layouts that everyday commands make are let through: git has too many others to follow them all.
+import { existsSync } from "node:fs";
 import { entryAt } from "../../../host/files.ts";
 import { isWithin, isWithinAny, realPath } from "../../../host/locations.ts";
-import { asPath, exactlyFromBytes, fromBytes, toBytes } from "../../bytes.ts";
+import { asPath, exactlyFromBytes, toBytes } from "../../bytes.ts";
 import { fingerprintOf } from "../../fingerprint.ts";
-import { isHuskysOwn } from "../../host-run-files.ts";
 import { lastingIdentity, plainBytes } from "../../hostile-files.ts";
 import { type Guards, type RunRecord, rootsOf } from "../../records.ts";
-import { namedBySettings } from "../../run-unasked.ts";
 import type { Found } from "../../walk.ts";
 import { commonDirectoryOf, gitDirectoryOf, gitFileOf, isGitDirectory } from "../layout.ts";
-import { listSettings } from "../settings.ts";
-import { treeOf } from "../stamps.ts";
+import { isStillThere } from "../private-repository.ts";
 import { borrowedFrom, takeOwnCopies } from "./borrowed-objects.ts";
 import { type Part, partsThatGitObeys } from "./parts.ts";
-import { isSetAside, type SetAside } from "./set-aside.ts";
+import type { SetAside } from "./set-aside.ts";
 import { verdictOn } from "./verdict.ts";
+import { judgeWorkTree } from "./work-tree.ts";
 
 export interface Check {
   record: RunRecord;
@@ -32,16 +31,23 @@ export async function checkNewRepositories(check: Check): Promise<boolean> {
   const { record, guards, found, aside, isAlone } = check;
   const guarded = new Set(Object.values(guards.covered));
   const isGuarded = (path: string): boolean => guarded.has(lastingIdentity(asPath(path)) ?? "");
-  const isUnchanged = ({ path }: Part): boolean => guards.gitParts[path] === fingerprintOf(path);
+  // A `.git` file that led nowhere at launch is a new one once something is there.
+  const isUnchanged = ({ path, kind }: Part): boolean =>
+    guards.gitParts[path] === fingerprintOf(path) && !(kind === "git file" && leadsSomewhere(path));
   const changed = partsThatGitObeys(found).filter((part) => !isGuarded(part.path) && !isUnchanged(part));
-  const borrowing = changed.filter((part) => borrowedFrom(part, guards));
+  const borrowing = changed.filter(
+    (part) => isOnlyARepository(part.gitDirectory, record) && borrowedFrom(part, guards),
+  );
 
   // The parts come in an order in which each is judged only after those that git would obey in reading it.
   for (const part of changed.filter((other) => !borrowing.includes(other)))
     await aside.attempt(part.path, () => (part.kind === "git file" ? judgeGitFile(part, check) : judge(part, check)));
-  const touched = new Set(changed.map(({ gitDirectory }) => gitDirectory));
-  const wasThere = (dotGit: string): boolean => Object.keys(guards.gitParts).some((path) => isWithin(path, dotGit));
-  for (const dotGit of found.dotGits.filter((path) => touched.has(path) || !(isGuarded(path) || wasThere(path))))
+  const isUsers = (dotGit: string): boolean =>
+    isGuarded(dotGit) ||
+    (exactlyFromBytes(dotGit) === undefined &&
+      wasThere(dotGit, guards) &&
+      !changed.some(({ path }) => isWithin(path, dotGit)));
+  for (const dotGit of found.dotGits.filter((path) => !isUsers(path)))
     await aside.attempt(dotGit, () => judgeWorkTree(dotGit, check));
   if (!isAlone || aside.stuck.length > 0) return borrowing.length > 0;
   for (const part of borrowing)
@@ -49,13 +55,35 @@ export async function checkNewRepositories(check: Check): Promise<boolean> {
   return false;
 }
 
-async function judge(part: Part, { record, guards, aside }: Check): Promise<void> {
+const wasThere = (directory: string, { gitParts }: Guards): boolean =>
+  Object.keys(gitParts).some((path) => isWithin(path, directory));
+
+function leadsSomewhere(path: string): boolean {
+  const dotGit = exactlyFromBytes(path);
+  return dotGit !== undefined && existsSync(`${gitDirectoryOf(dotGit) ?? dotGit}/`);
+}
+
+/** A bare repository can be any directory, even the workspace, whose `config` and `hooks` are the project's own. */
+function isOnlyARepository(gitDirectory: string, record: RunRecord): boolean {
+  const root = rootsOf(record)
+    .map(toBytes)
+    .find((path) => isWithin(gitDirectory, path));
+  return root !== undefined && /\.git(\/|$)/.test(gitDirectory.slice(root.length));
+}
+
+/** Whether each part of this directory is judged, and set aside by itself. Only such a one may be led to. */
+function isDisarmed(gitDirectory: string, { record, guards, found }: Check): boolean {
+  const bytes = toBytes(gitDirectory);
+  return found.gitDirectories.includes(bytes) && isOnlyARepository(bytes, record) && !wasThere(bytes, guards);
+}
+
+async function judge(part: Part, check: Check): Promise<void> {
+  const { record, guards, aside } = check;
   const { path, kind, gitDirectory } = part;
   const verdict = await verdictOn(part, guards, record.git);
-  if (verdict.isHarmless) return;
-  // A bare repository can be any directory, even the workspace, whose `config` and `hooks` are the project's own.
-  const isOnlyARepository = /\.git(\/|$)/.test(gitDirectory) && !rootsOf(record).map(toBytes).includes(gitDirectory);
-  if (!isOnlyARepository) aside.put(`${gitDirectory}/HEAD`);
+  const isLedAstray = (): boolean => !isDisarmed(commonDirectoryOf(exactlyFromBytes(gitDirectory) ?? "/"), check);
+  if (verdict.isHarmless && !(kind === "commondir" && isLedAstray())) return;
+  if (!isOnlyARepository(gitDirectory, record)) aside.put(`${gitDirectory}/HEAD`);
   else if (kind === "odd entry") aside.putLink(path);
   else aside.put(path, verdict.replacement);
 }
@@ -65,41 +93,18 @@ function judgeGitFile({ path }: Part, check: Check): void {
   if (!dotGit || !isSoundGitFile(dotGit, check)) check.aside.put(path);
 }
 
-function isSoundGitFile(dotGit: string, { record, guards, found, isAlone }: Check): boolean {
+function isSoundGitFile(dotGit: string, check: Check): boolean {
   const target = gitDirectoryOf(dotGit);
   // Git follows a link before it applies a `..` that comes after it, and gitDirectoryOf does not.
   const stepsBack = !/^gitdir: (\.\.\/)*(?!.*\/\.\.(\/|\s*$))/s.test(plainBytes(dotGit) ?? "");
   if (!target || stepsBack || realPath(target) !== target) return false;
-  const repositories = guards.repositories.map(({ commonDirectory }) => commonDirectory);
+  const isInUsers = isWithinAny(
+    target,
+    check.guards.repositories.filter(isStillThere).map(({ commonDirectory }) => commonDirectory),
+  );
   // It leads into the git directory of another run's agent, which still has a use for it.
-  if (!entryAt(target)) return !isAlone && isWithinAny(target, repositories);
+  if (!entryAt(target)) return !check.isAlone && isInUsers;
   // The user has made a worktree or checked out a submodule.
-  if (isWithinAny(target, repositories) || !isWithinAny(target, rootsOf(record))) return gitFileOf(target) === dotGit;
-  // A repository that was there before has not been checked.
-  const common = toBytes(commonDirectoryOf(target));
-  const wasThere = Object.keys(guards.gitParts).some((part) => isWithin(part, common));
-  return found.gitDirectories.includes(toBytes(target)) && isGitDirectory(target) && !wasThere;
-}
-
-/** The user's own settings can name hooks and scripts by a relative path, which in a new work tree is the agent's. */
-async function judgeWorkTree(path: string, { record: { git }, guards, aside }: Check): Promise<void> {
-  const dotGit = exactlyFromBytes(path);
-  if (!dotGit) return aside.put(path);
-  const [gitDirectory, workTree] = [gitDirectoryOf(dotGit), dirname(dotGit)];
-  const settings = git && gitDirectory && isGitDirectory(gitDirectory) ? await listSettings(git, gitDirectory) : [];
-  const usersTrees = guards.repositories.flatMap(({ workTrees }) => Object.values(workTrees));
-  const copied = guards.copies.flatMap(({ source, isSubmodule }) => (isSubmodule ? [] : source));
-  const isUsers = (file: string): boolean =>
-    usersTrees
-      .map((tree) => join(tree, relative(workTree, fromBytes(file))))
-      .some((twin) => isWithinAny(twin, copied) && fingerprintOf(toBytes(twin)) === fingerprintOf(file));
-  for (const { path: named } of namedBySettings(settings ?? [], workTree)) {
-    if (!isWithin(named, workTree) || isWithin(named, dotGit) || isWithinAny(named, copied)) continue;
-    if (realPath(named) !== named || named === workTree) return aside.put(path);
-    const stats = entryAt(named);
-    const files = stats?.isDirectory() ? treeOf([named]).files : [toBytes(named)];
-    // A directory that cannot be listed may hold anything.
-    if (stats?.isDirectory() && (stats.mode & 0o500) !== 0o500) aside.put(toBytes(named));
-    for (const file of files) if (!isSetAside(file) && !isUsers(file) && !isHuskysOwn(file)) aside.put(file);
-  }
+  if (isInUsers) return gitFileOf(target) === dotGit;
+  return isGitDirectory(target) && isDisarmed(target, check) && isDisarmed(commonDirectoryOf(target), check);
 }

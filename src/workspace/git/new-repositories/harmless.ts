@@ -7,7 +7,8 @@ const HARMLESS_KEYS = [
   /^(core\.sparsecheckout(cone)?|index\.sparse|lfs\.repositoryformatversion|init\.defaultbranch)$/,
   /^extensions\.(objectformat|refstorage|worktreeconfig|relativeworktrees)$/,
   /^(user\.(name|email)|pull\.(rebase|ff)|submodule\.(.+\.)?active)$/s,
-  /^remote\..+\.(fetch|gh-resolved|promisor|partialclonefilter|tagopt)$/s,
+  // Not `promisor`: with it, `git status` would connect to the remote for a missing object.
+  /^remote\..+\.(fetch|gh-resolved|tagopt)$/s,
   /^branch\..+\.(merge|rebase|description|vscode-merge-base|gh-merge-base)$/s,
 ];
 

@@ -27,12 +27,13 @@ export interface Part {
 
 /** Everything in what a walk found that could be a danger. Most of it is none. */
 export function partsThatGitObeys({ dotGits, gitDirectories, oddEntries }: Found): Part[] {
-  const innermostFirst = gitDirectories.toSorted((one, other) => other.length - one.length);
   const parts: Part[] = [
-    ...oddEntries.map((path): Part => {
-      const gitDirectory = innermostFirst.find((directory) => isWithin(path, directory)) as string;
-      return { path, kind: "odd entry", gitDirectory };
-    }),
+    // One counts against each git directory around it, since an inner one may be there only to take the blame.
+    ...oddEntries.flatMap((path) =>
+      gitDirectories
+        .filter((directory) => isWithin(path, directory))
+        .map((gitDirectory): Part => ({ path, kind: "odd entry", gitDirectory })),
+    ),
     ...OBEYED.flatMap((kind) =>
       gitDirectories.map((gitDirectory): Part => ({ path: `${gitDirectory}/${kind}`, kind, gitDirectory })),
     ),

@@ -43,11 +43,14 @@ export async function readGiven(place: Place): Promise<Given> {
     const isMirrored = checkout in place.spec.workTrees;
     // The agent's git knows of the work trees that it cannot see, so that it leaves their branches alone.
     const head = isMirrored ? undefined : await readHead(place, checkout);
-    if (head) files[join(checkout, "HEAD")] = headFile(head);
+    // Its name is one that git would not pick, so it takes no worktree of the agent's over, and cannot be worked in.
+    const shown = head && checkout !== "." ? `${checkout}.on-the-host` : checkout;
+    if (head) files[join(shown, "HEAD")] = headFile(head);
     if (checkout !== "." && (head || isMirrored)) {
-      files[join(checkout, "commondir")] = "../..\n";
-      files[join(checkout, "gitdir")] = toBytes(`${gitFileOf(place.path(checkout))}\n`);
-      if (head) files[join(checkout, "locked")] = "it is on the host, outside this sandbox\n";
+      files[join(shown, "commondir")] = "../..\n";
+      files[join(shown, "gitdir")] = toBytes(`${gitFileOf(place.path(checkout))}\n`);
+      if (head)
+        files[join(shown, "locked")] = "it is the user's, and was not there at launch or is outside this sandbox\n";
     }
     if (!isMirrored && checkout !== ".") continue;
     copy(join(checkout, "info/sparse-checkout"));

@@ -8,7 +8,14 @@ import { asLines, linesOf } from "../run-git.ts";
 import { type Values, valuesOf } from "../settings.ts";
 import { checkoutStamp, MARKER, treeOf } from "../stamps.ts";
 import { type Checkout, isMirrored, OBJECT_ID, STASH, type State } from "../state.ts";
-import { isStatePath, SIGNING_OPTION, STATE_DIRECTORIES, STATE_FILES, STATE_REFS } from "../state-files.ts";
+import {
+  isStatePath,
+  SIGNING_OPTION,
+  STATE_DIRECTORIES,
+  STATE_FILES,
+  STATE_REF_DIRECTORIES,
+  STATE_REFS,
+} from "../state-files.ts";
 import { removeOwnLock } from "./locks.ts";
 import type { Place } from "./place.ts";
 
@@ -101,6 +108,13 @@ async function readCheckout(place: Place, name: string, stamp: string): Promise<
     const ids = await place.ask(["cat-file", "--batch-check=%(objectname)"], { input: asLines(STATE_REFS) }, name);
     for (const [at, id] of linesOf(ids).entries())
       if (OBJECT_ID.test(id)) stateFiles[STATE_REFS[at] as string] = `${id}\n`;
+    const listing = await place.ask(
+      ["for-each-ref", "--format=%(refname) %(objectname)", ...STATE_REF_DIRECTORIES],
+      {},
+      name,
+    );
+    for (const [ref = "", id] of linesOf(listing).map((line) => line.split(" ")))
+      if (isStatePath(ref)) stateFiles[ref] = `${id}\n`;
   }
   const indexStamp = stampOf(place.path(name, "index"));
   const isBusy = entryAt(place.path(name, "index.lock")) !== undefined || checkoutStamp(place.path(name)) !== stamp;
@@ -137,6 +151,8 @@ export function commitsMadeIn(reflogs: string[]): string[] {
 function isEmptied(place: Place, { refs, symbolicRefs }: Reading): boolean {
   const essentials = [MARKER, "config", "packed-refs", "refs/heads", "objects/info/alternates"];
   if (!essentials.every((name) => entryAt(place.path(name)))) return true;
+  // Git always writes at least a first line.
+  if (entryAt(place.path("packed-refs"))?.size === 0) return true;
   // When git deletes a branch it deletes the reflog too.
   const logs = toBytes(place.path("logs"));
   return treeOf([place.path("logs/refs/heads")])

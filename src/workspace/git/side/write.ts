@@ -8,7 +8,7 @@ import { asLines } from "../run-git.ts";
 import { valuesOf } from "../settings.ts";
 import { checkoutStamp } from "../stamps.ts";
 import { ANY_VALUE, type Changes, isBranch, type RefChange, STASH } from "../state.ts";
-import { STATE_DIRECTORIES, STATE_REFS } from "../state-files.ts";
+import { isStateRef, STATE_DIRECTORIES } from "../state-files.ts";
 import { draftOf, makeDraft, type NewIndex, removeDraft } from "./index-file.ts";
 import { lockCheckout, removeOwnLock } from "./locks.ts";
 import type { Place } from "./place.ts";
@@ -100,7 +100,7 @@ async function writeStateFiles(place: Place, { checkout, stateFiles }: CheckoutW
   if (!stateFiles) return;
   const { from, to } = stateFiles;
   const changed = Object.keys({ ...from, ...to }).filter((path) => from[path] !== to[path]);
-  const asRefs = usesReftable(place.path()) ? changed.filter((path) => STATE_REFS.includes(path)) : [];
+  const asRefs = usesReftable(place.path()) ? changed.filter(isStateRef) : [];
   const commands = asRefs.map((name) => (to[name] ? `update ${name} ${to[name].split("\n")[0]}` : `delete ${name}`));
   await transaction(place, commands, checkout);
   for (const path of changed) if (!asRefs.includes(path)) replaceFile(place.path(checkout), path, to[path]);
