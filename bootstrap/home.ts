@@ -1,30 +1,40 @@
-import {
-  cpSync,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readFileSync,
-  renameSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
+import { cpSync, existsSync, lstatSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type HomeSetup, INSIDE } from "../src/handoff/container.ts";
-import { errorCode } from "../src/handoff/errors.ts";
+import { PLACEHOLDER_SUFFIX } from "../src/handoff/placeholder.ts";
+import { isSame, type Settings, withDefaults } from "../src/handoff/settings.ts";
+import { laySetUp } from "./set-up.ts";
+import { changeSettings, readSettings } from "./settings-file.ts";
 
-export function setUpHome({ state, throwaway, files, defaults }: HomeSetup): void {
+/** Puts the stored state in its place. The rest of the home is in memory. */
+export function linkState(state: string[], ownLogin: string | undefined): void {
+  if (existsSync(INSIDE.stateToCopy)) {
+    const isCopied = (path: string): boolean =>
+      isCopyable(path) && path !== join(INSIDE.stateToCopy, ownLogin ?? "/none");
+    for (const name of readdirSync(INSIDE.stateToCopy))
+      cpSync(join(INSIDE.stateToCopy, name), join(INSIDE.state, name), {
+        recursive: true,
+        verbatimSymlinks: true,
+        filter: isCopied,
+      });
+  }
   for (const path of state) {
     const stored = join(INSIDE.state, path);
-    const inHome = withParents(join(INSIDE.home, path));
-    if (!throwaway) {
-      if (!lstatSync(stored, { throwIfNoEntry: false })) mkdirSync(stored, { recursive: true, mode: 0o700 });
-      symlinkSync(stored, inHome);
-    } else if (existsSync(stored)) {
-      cpSync(stored, inHome, { recursive: true, verbatimSymlinks: true, filter: isCopyable });
-    }
+    if (!lstatSync(stored, { throwIfNoEntry: false })) mkdirSync(stored, { recursive: true, mode: 0o700 });
+    symlinkSync(stored, withParents(join(INSIDE.home, path)));
   }
+}
+
+/** Returns advice for the user. */
+export function fillHome({ files, defaults, setUp, login }: HomeSetup): string[] {
   for (const [path, text] of Object.entries(files)) writeFileSync(withParents(join(INSIDE.home, path)), text);
-  for (const [path, settings] of Object.entries(defaults)) addDefaults(join(INSIDE.home, path), settings);
+  const failed = setUp ? laySetUp(setUp) : [];
+  for (const [path, settings] of Object.entries(defaults))
+    changeSettings(join(INSIDE.home, path), (current) => withDefaults(current, settings));
+  if (login) writeLogin(login);
+  return failed.map(
+    (path) => `your set-up is missing from ~/${path}, since what the agent left there cannot be read or replaced`,
+  );
 }
 
 function withParents(path: string): string {
@@ -37,31 +47,16 @@ function isCopyable(path: string): boolean {
   return stats !== undefined && !stats.isSocket() && !stats.isFIFO();
 }
 
-function addDefaults(path: string, defaults: object): void {
-  try {
-    const stats = lstatSync(path, { throwIfNoEntry: false });
-    if (stats && !stats.isFile()) return;
-    const current = stats ? JSON.parse(readFileSync(path, "utf8")) : {};
-    const merged = withDefaults(current, defaults);
-    if (JSON.stringify(merged) === JSON.stringify(current)) return;
-    // Another run of this agent may be reading it.
-    const draft = `${withParents(path)}.${Math.random().toString(36).slice(2)}`;
-    writeFileSync(draft, JSON.stringify(merged, null, 2), { mode: 0o600, flag: "wx" });
-    renameSync(draft, path);
-  } catch (error) {
-    // A file that the agent broke, or wrote with comments, is the agent's to deal with.
-    if (errorCode(error) === "ENOSPC") throw error;
-  }
-}
+const holdsPlaceholder = (value: unknown): boolean => JSON.stringify(value).includes(PLACEHOLDER_SUFFIX);
 
-function withDefaults(current: unknown, defaults: unknown): unknown {
-  if (current === undefined) return defaults;
-  if (Array.isArray(defaults)) return Array.isArray(current) ? [...new Set([...current, ...defaults])] : current;
-  if (!isRecord(current) || !isRecord(defaults)) return current;
-  const filled = Object.entries(defaults).map(([key, value]) => [key, withDefaults(current[key], value)]);
-  return { ...current, ...Object.fromEntries(filled) };
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+/** Replaces the placeholders of earlier launches. A key that the user gave the agent itself stays. */
+function writeLogin({ path, entries, isSingle }: NonNullable<HomeSetup["login"]>): void {
+  const file = join(INSIDE.home, path);
+  const change = (current: Settings): Settings => {
+    const own = Object.fromEntries(Object.entries(current).filter(([, value]) => !holdsPlaceholder(value)));
+    if (!isSingle) return { ...entries, ...own };
+    return holdsPlaceholder(current) || isSame(current, {}) ? entries : current;
+  };
+  // An agent takes a file with no login in it for a broken one.
+  if (changeSettings(file, change) && isSingle && isSame(readSettings(file), {})) rmSync(file, { force: true });
 }

@@ -5,12 +5,14 @@ import { assertMounted, type BootstrapMethods, FIRST_SET_FD, GRANTS_FD } from ".
 import { LAUNCH_FAILED } from "../src/handoff/errors.ts";
 import { listen } from "../src/handoff/listen.ts";
 import { takePayload, takeVariables } from "../src/handoff/payload.ts";
+import { marksOf } from "../src/handoff/secret-marks.ts";
 import { noteVariables } from "../src/handoff/secure-note.ts";
 import { databasesOf } from "./databases.ts";
-import { setUpHome } from "./home.ts";
+import { fillHome, linkState } from "./home.ts";
 import { fitToImage } from "./image.ts";
 import { refuseOtherSpellings } from "./mounts.ts";
 import { assertFitsExec, closeInheritable, resolveCommand } from "./program.ts";
+import { staleFiles } from "./set-up.ts";
 import { insideTmux } from "./tmux.ts";
 
 const fromSets = new Map<string, string>();
@@ -22,6 +24,11 @@ const methods: BootstrapMethods = {
   hello() {},
   listen,
 
+  openHome({ state, ownLogin, stamps }) {
+    linkState(state, ownLogin);
+    return staleFiles(stamps);
+  },
+
   readSets(titles) {
     setTitles = titles;
     return titles.map((title, index) => {
@@ -32,11 +39,11 @@ const methods: BootstrapMethods = {
     });
   },
 
-  prepare({ command, environment, brokered, home, tmux, mounts, workspace, umask }) {
+  prepare({ command, environment, brokered, home, secretNames, tmux, mounts, workspace, umask }) {
     assertMounted(mounts);
     refuseOtherSpellings(mounts.map(([path]) => path));
     process.chdir(workspace);
-    setUpHome(home);
+    const homeAdvice = fillHome(home);
     process.umask(umask);
 
     // The resolver sent only the grants that no set overrides.
@@ -50,7 +57,9 @@ const methods: BootstrapMethods = {
     assertFitsExec(argv, variables, setTitles);
     exec = () =>
       (process.execve as NonNullable<typeof process.execve>)(argv[0] as string, argv, Object.fromEntries(variables));
-    return databasesOf(variables, fromSets);
+    const { databases, advice } = databasesOf(variables, fromSets);
+    const marks = secretNames.flatMap((name) => marksOf(name, variables.get(name) ?? ""));
+    return { databases, advice: [...homeAdvice, ...advice], marks };
   },
 
   commit() {

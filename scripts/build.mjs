@@ -16,6 +16,7 @@ const bundles = new Map([
   ["resolver", "src/vault/resolver.ts"],
   ["namespace-helper", "src/launch/namespace-helper.ts"],
   ["sweeper", "src/launch/sweeper.ts"],
+  ["refresher", "src/broker/logins/refresher.ts"],
   ["git-helper", "src/workspace/git/container/git-helper.ts"],
   ["op-stand-in", "src/demo/op-stand-in.ts"],
 ]);

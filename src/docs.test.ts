@@ -28,7 +28,7 @@ test("imports run one way", () => {
     vault: 2,
     podman: 2,
     broker: 2,
-    agents: 3,
+    agents: 2,
     host: 3,
     handoff: 4,
   };

@@ -1,7 +1,15 @@
 import { INSIDE } from "../handoff/container.ts";
 import { PLACEHOLDER_SUFFIX } from "../handoff/placeholder.ts";
 import type { Agent } from "./agent.ts";
+import { CODEX_LOGIN, GROK_LOGIN, loginsByProvider } from "./logins/agent-files.ts";
 import { ANY_PROVIDER, gatewaysByProvider } from "./providers.ts";
+import { CLAUDE_SET_UP, CODEX_SET_UP, GEMINI_SET_UP, GROK_SET_UP, OPENCODE_SET_UP, PI_SET_UP } from "./set-up/lists.ts";
+import {
+  forwardToCodexServers,
+  forwardToGeminiServers,
+  GEMINI_SERVER_WRAPPER,
+  variablesForServers,
+} from "./set-up/mcp.ts";
 
 const pi: Agent = {
   name: "pi",
@@ -9,9 +17,14 @@ const pi: Agent = {
   command: ["pi"],
   ...ANY_PROVIDER,
   keys: [...ANY_PROVIDER.keys, "ANTHROPIC_OAUTH_TOKEN"],
+  login: {
+    args: ["auth", "login", "openai-codex"],
+    held: loginsByProvider(".pi/agent/auth.json", { openai: "openai-codex", "openai-apps": "openai", xai: "xai" }),
+  },
+  setUp: PI_SET_UP,
   state: [".pi"],
   yolo: ["--approve"],
-  environment: () => ({ PI_OFFLINE: "1" }),
+  environment: () => ({ PI_SKIP_VERSION_CHECK: "1" }),
   // An extension, because pi's own settings would outlast the gateway.
   files: ({ baseUrls }) => ({
     "gateways.js": `export default (pi) => ${JSON.stringify(gatewaysByProvider(baseUrls, ""))}.forEach(([name, baseUrl]) => pi.registerProvider(name, { baseUrl }));`,
@@ -27,6 +40,16 @@ const claude: Agent = {
   keys: ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
   hosts: ["api.anthropic.com"],
   loginHosts: ["claude.ai", "claude.com", "platform.claude.com"],
+  login: {
+    args: ["auth", "login"],
+    // The variable moves the lock too, so that two projects at once do not both spend the refresh token.
+    own: {
+      inHome: ".claude/.credentials.json",
+      variable: "CLAUDE_SECURESTORAGE_CONFIG_DIR",
+      refreshHosts: ["platform.claude.com"],
+    },
+  },
+  setUp: CLAUDE_SET_UP,
   state: [".claude"],
   yolo: ["--dangerously-skip-permissions"],
   environment: () => ({
@@ -54,6 +77,9 @@ const codex: Agent = {
   keys: ["OPENAI_API_KEY", "CODEX_API_KEY"],
   hosts: ["api.openai.com", "chatgpt.com"],
   loginHosts: ["auth.openai.com"],
+  login: { args: ["login"], held: CODEX_LOGIN },
+  setUp: CODEX_SET_UP,
+  fitSettings: forwardToCodexServers,
   state: [".codex"],
   yolo: ["--dangerously-bypass-approvals-and-sandbox"],
   subcommands: ["exec", "resume"],
@@ -70,6 +96,8 @@ const codex: Agent = {
       'sandbox_mode="danger-full-access"',
       // It warns at each start that these settings rule out its background server.
       "features.daemon_auto_start=false",
+      // A snapshot is a file in its home with every variable in it, direct secrets included.
+      "features.shell_snapshot=false",
       ...(key ? ['model_provider="ags"', provider] : []),
     ].flatMap((setting) => ["-c", setting]);
   },
@@ -82,14 +110,22 @@ const gemini: Agent = {
   keys: ["GEMINI_API_KEY"],
   hosts: ["generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com"],
   loginHosts: ["accounts.google.com", "oauth2.googleapis.com", "www.googleapis.com"],
+  login: { args: [], own: { inHome: ".gemini/oauth_creds.json", refreshHosts: ["oauth2.googleapis.com"] } },
+  setUp: GEMINI_SET_UP,
+  fitSettings: forwardToGeminiServers,
+  files: () => GEMINI_SERVER_WRAPPER,
   state: [".gemini"],
   yolo: ["--approval-mode=yolo"],
   environment: () => ({ NO_BROWSER: "true", GEMINI_CLI_TRUST_WORKSPACE: "true" }),
-  defaults: ({ has }) => ({
+  defaults: (context) => ({
     ".gemini/settings.json": {
       general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
       privacy: { usageStatisticsEnabled: false },
-      ...(has("GEMINI_API_KEY") && { security: { auth: { selectedType: "gemini-api-key" } } }),
+      security: {
+        environmentVariableRedaction: { allowed: variablesForServers(context) },
+        ...(context.hasOwnLogin && { auth: { selectedType: "oauth-personal" } }),
+        ...(context.has("GEMINI_API_KEY") && { auth: { selectedType: "gemini-api-key" } }),
+      },
     },
   }),
 };
@@ -101,6 +137,11 @@ const opencode: Agent = {
   keys: [...ANY_PROVIDER.keys, "OPENCODE_API_KEY"],
   hosts: [...ANY_PROVIDER.hosts, "opencode.ai"],
   loginHosts: [...ANY_PROVIDER.loginHosts, "models.opencode.ai"],
+  login: {
+    args: ["auth", "login"],
+    held: loginsByProvider(".local/share/opencode/auth.json", { openai: "openai", xai: "xai" }),
+  },
+  setUp: OPENCODE_SET_UP,
   state: [".config/opencode", ".local/share/opencode", ".local/state/opencode"],
   yolo: ["--auto"],
   subcommands: ["run"],
@@ -121,6 +162,9 @@ const grok: Agent = {
   keys: ["XAI_API_KEY"],
   hosts: ["api.x.ai", "cli-chat-proxy.grok.com"],
   loginHosts: ["auth.x.ai", "accounts.x.ai"],
+  // Its browser flow checks the ID token's signature, which a placeholder does not have.
+  login: { args: ["login", "--device-auth"], held: GROK_LOGIN },
+  setUp: GROK_SET_UP,
   state: [".grok"],
   yolo: ["--always-approve"],
   environment: () => ({

@@ -13,6 +13,7 @@ import { createAuthority } from "./authority.ts";
 import type { Context } from "./context.ts";
 import { serveControl } from "./control.ts";
 import { pruneLogs } from "./log-files.ts";
+import { Keeper } from "./logins/keeper.ts";
 import { Ports } from "./ports.ts";
 import { frontVariables } from "./postgres/settings.ts";
 import {
@@ -86,6 +87,7 @@ const methods: BrokerMethods = {
     const state = State.empty(policy);
     const audit = new Audit(logDirectory, run, () => context.state.masker());
     context = { run, state, authority, addresses: new Addresses(), audit };
+    if (options.logins) context.logins = new Keeper(context, options.logins);
     ports = new Ports(context, launcher);
     // Done once now, while the container starts, this code is quick when the launch is waiting for it.
     for (const { host } of state.with({}).routes.patterns()) context.addresses.addressOf(host);
@@ -102,6 +104,7 @@ const methods: BrokerMethods = {
     return {
       variables: [...placeholders, ...frontVariables(state.fronts, state.values)],
       signedInHosts: state.routes.signedInHosts,
+      logins: context.logins?.placeholders() ?? {},
     };
   },
   async openDatabases(databases) {

@@ -1,3 +1,5 @@
+import type { Held } from "../agents/logins/agent-files.ts";
+import type { LoginPlan } from "../agents/logins/providers.ts";
 import type { Handle } from "../handoff/channel.ts";
 import type { Endpoint } from "../handoff/endpoint.ts";
 import type { Listener } from "../handoff/listen.ts";
@@ -21,6 +23,7 @@ export interface BrokerStart {
   directory: string;
   logDirectory: string;
   policy: Policy;
+  logins?: LoginPlan;
   /** Kept for `ags proxy reload`, and never looked into. */
   plan: unknown;
 }
@@ -38,7 +41,7 @@ export type BrokerMethods = {
   /** The container is up: take its DNS, proxy and HTTPS ports. */
   attach(argument: null): Promise<void>;
   /** The brokered values are sealed. Answers with what the agent holds instead, and the hosts git can sign in to. */
-  grant(names: GrantedName[]): Promise<{ variables: Variables; signedInHosts: string[] }>;
+  grant(names: GrantedName[]): Promise<{ variables: Variables; signedInHosts: string[]; logins: Held }>;
   openDatabases(databases: Endpoint[]): Promise<void>;
   finish(argument: null): Summary;
 };

@@ -16,6 +16,8 @@ export interface Route {
   /** The paths of a read-only host that take a POST. */
   readingPosts?: string[];
   credentials: Credential[];
+  /** Whether the broker stands in here for a login that the host holds. */
+  isLoginHost: boolean;
   /** Made on first use. Absent where no credential goes. */
   masker?: () => Masker;
   dial: Endpoint;
@@ -41,6 +43,7 @@ export class Routes {
   readonly #readingPosts: Map<string, string[]>;
   readonly #named: Set<string>;
   readonly #databases: Set<string>;
+  readonly #loginHosts: Set<string>;
   readonly #credentials = new Map<string, Credential[]>();
   readonly #maskers = new Map<Credential[], Masker>();
   readonly #upstreams: Map<string, string>;
@@ -60,6 +63,7 @@ export class Routes {
     this.#readingPosts = new Map(policy.readOnly);
     this.#named = new Set([...allowed, ...active.filter((rule) => !rule.builtIn).map((rule) => rule.host)]);
     this.#open = policy.open;
+    this.#loginHosts = new Set(policy.loginHosts);
     this.#databases = new Set(databases);
     this.#upstreams = new Map(policy.upstreams);
     this.signedInHosts = [...new Set(active.map((rule) => rule.host))];
@@ -78,12 +82,13 @@ export class Routes {
       access,
       readingPosts: this.#readingPosts.get(key),
       credentials,
+      isLoginHost: this.#loginHosts.has(key),
       masker: ruled === undefined ? undefined : () => this.#maskerFor(credentials),
       dial: parseEndpoint(upstream ?? "") ?? target,
       reach: upstream || this.#named.has(key) ? "any" : this.#open ? "private" : "public",
       pattern: this.#databases.has(key)
         ? A_SETS_DATABASE
-        : (ruled ?? allowed ?? (this.#access.has(key) ? key : undefined)),
+        : (ruled ?? allowed ?? (this.#access.has(key) || this.#loginHosts.has(key) ? key : undefined)),
     };
   }
 
@@ -93,7 +98,7 @@ export class Routes {
 
   /** Every host that something may reach. */
   patterns(): Endpoint[] {
-    return [...new Set([...this.#credentials.keys(), ...this.#access.keys()])].flatMap(
+    return [...new Set([...this.#credentials.keys(), ...this.#access.keys(), ...this.#loginHosts])].flatMap(
       (pattern) => parsePattern(pattern) ?? [],
     );
   }
@@ -106,7 +111,12 @@ export class Routes {
 
   /** The hosts that must come to the broker even in an open network. */
   brokersOwn(): Endpoint[] {
-    const hosts = new Set([...this.#credentials.keys(), ...this.#upstreams.keys(), ...this.#named]);
+    const hosts = new Set([
+      ...this.#credentials.keys(),
+      ...this.#upstreams.keys(),
+      ...this.#named,
+      ...this.#loginHosts,
+    ]);
     // These are written to a file, and a set's host is one of its values.
     return [...hosts].filter((host) => !this.#databases.has(host)).flatMap((host) => parseEndpoint(host) ?? []);
   }

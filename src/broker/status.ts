@@ -19,10 +19,11 @@ export function summaryOf({ state, audit }: Context): Summary {
 export function statusOf(context: Context): Status {
   const { routes, fronts, inputs } = context.state;
   const hosts = routes.patterns().map((pattern) => {
-    const { access, credentials, pattern: label } = routes.route(pattern);
+    const { access, credentials, isLoginHost, pattern: label } = routes.route(pattern);
     const names = [...new Set(credentials.flatMap((credential) => credential.names))];
     const host = label === A_SETS_DATABASE ? label : formatEndpoint(pattern);
-    return { host, access: names.length > 0 ? "brokered" : access === "all" ? "tunnelled" : access, names };
+    const plain = access === "all" ? "tunnelled" : access;
+    return { host, access: names.length > 0 ? "brokered" : isLoginHost ? "login" : plain, names };
   });
   const databases = fronts.map(({ server, name }) => ({
     host: formatEndpoint(server),

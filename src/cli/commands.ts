@@ -72,6 +72,34 @@ export async function runCommandLine(argv: string[]): Promise<number> {
     .description("show each agent and harness, and what it is granted")
     .action(does(async () => (await import("./list.ts")).list()));
 
+  const logins = (): Promise<typeof import("./login.ts")> => import("./login.ts");
+  program
+    .command("login <agent>")
+    .description("log an agent in to its subscription, for every project")
+    .action(does(async (name) => (await logins()).login(name, agentArgs)));
+  program
+    .command("logout <agent>")
+    .description("remove its login")
+    .action(does(async (name) => (await logins()).logout(name)));
+
+  const state = program.command("state").description("look after stored homes, caches and git directories");
+  const stored = (): Promise<typeof import("./state.ts")> => import("./state.ts");
+  state
+    .command("list")
+    .description("show them, with their sizes")
+    .option("--json")
+    .action(does(async ({ json }) => (await stored()).list(json)));
+  state
+    .command("remove <id...>")
+    .description("remove a named home, or all that is kept for a workspace")
+    .option("--force", "even git changes that never reached the host")
+    .action(does(async (ids, { force }) => (await stored()).remove(ids, force)));
+  state
+    .command("prune")
+    .description("remove what belongs to workspaces that are gone")
+    .option("-y, --yes", "do not ask")
+    .action(does(async ({ yes }) => (await stored()).prune(yes)));
+
   const runs = (): Promise<typeof import("./running.ts")> => import("./running.ts");
   program
     .command("ps")

@@ -1,3 +1,6 @@
+import type { Agent } from "../agents/agent.ts";
+import { AGENTS } from "../agents/agents.ts";
+import { collectSetUp } from "../agents/set-up/collect.ts";
 import { activeRules, coveringPatterns, ruleNames, splitAccess } from "../handoff/policy.ts";
 import { makePlan } from "../plan/make-plan.ts";
 import { itemTitle, type Request } from "../plan/plan.ts";
@@ -23,6 +26,8 @@ export async function explain(request: Request, json: boolean | undefined): Prom
       active: brokered.has(rule),
     }));
   const ownCopies = await describePrivate(plan);
+  const agent = AGENTS.get(plan.agent) as Agent;
+  const { came = [], stayed = [] } = plan.setUp ? collectSetUp(agent, plan.setUp, plan) : {};
   const description = {
     name: plan.name,
     agent: plan.agent,
@@ -35,6 +40,9 @@ export async function explain(request: Request, json: boolean | undefined): Prom
     sets: plan.sets,
     mounts: plan.mounts.map(({ path, writable }) => ({ path, writable })),
     private: ownCopies,
+    home: plan.home,
+    setUp: { came, stayed: stayed.map(({ what, reason }) => ({ what, reason })) },
+    loginHosts: policy.loginHosts,
     network: policy.open ? "open" : "closed",
     lockdown: policy.lockdown,
     allow: [...access.keys()].filter(isAllowed),
@@ -52,6 +60,8 @@ export async function explain(request: Request, json: boolean | undefined): Prom
     image: plan.image,
     "token file": plan.tokenFile,
   };
+  const { state, cache, ownLogin } = plan.home;
+  const stored = { [policy.lockdown ? "home, copied" : "home"]: state, caches: cache, "own login": ownLogin };
   const sections = [
     section(
       plan.name,
@@ -68,12 +78,22 @@ export async function explain(request: Request, json: boolean | undefined): Prom
     section("Mounts", [
       ...plan.mounts.map(({ path, writable }) => [writable ? "read-write" : "read-only", path]),
       ...ownCopies.map(({ kind, path, reason }) => [kind, reason ? `${path} (${reason})` : path]),
+      ...Object.entries(stored).flatMap(([kind, path]) => (path ? [[kind, path]] : [])),
     ]),
+    ...(plan.setUp
+      ? [
+          section("Your set-up", [
+            ...came.map((what) => ["comes", what]),
+            ...stayed.map(({ what, reason }) => ["stays", `${what} (${reason})`]),
+          ]),
+        ]
+      : []),
     section(`Network: ${description.network}${policy.lockdown ? ", lockdown" : ""}`, [
       ...rules.map(({ host, header, names, methods, paths, active: isActive }) => [
         isActive ? "rule" : "inactive rule",
         `${host} gets ${header} from ${names.join(", ")}${methods || paths ? ` on ${[...(methods ?? []), ...(paths ?? [])].join(" ")}` : ""}`,
       ]),
+      ...policy.loginHosts.map((host) => ["login", `${host} gets a held login in the place of its placeholder`]),
       ...description.allow.map((host) => ["allowed", host]),
       ...(policy.open ? [["allowed", "everything else"]] : description.readOnly.map((host) => ["read-only", host])),
       ...policy.upstreams.map(([host, upstream]) => ["rerouted", `${host} to ${upstream}`]),

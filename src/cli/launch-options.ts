@@ -27,6 +27,7 @@ export function addLaunchOptions(command: Command): (name: string | undefined, a
     .option("--policy <file>", "use these broker rules in place of policy.json")
     .option("--image <ref>", "run in the project's own glibc image")
     .option("--account <id>", "the 1Password account to use")
+    .option("--home <name>", "use a stored home that is not tied to this directory")
     .option("--name <run>", "name this run")
     .option("--tmux", "run in tmux, and leave a shell afterwards")
     .option("--yolo", "add the agent's own skip-all-prompts flags")

@@ -5,11 +5,11 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { quote } from "shlex";
+import { cachesOf } from "../agents/places.ts";
 import { AgsError } from "../handoff/errors.ts";
 import { builtFile, xdgHome } from "../host/locations.ts";
 import { type Environment, pickEnvironment } from "../host/programs.ts";
 import { paint } from "../host/terminal.ts";
-import { cachesOf } from "../launch/agent-files.ts";
 import { storesOf } from "../workspace/store.ts";
 
 /** A throwaway workspace, configuration and vault, and a count of the claims that were false. */

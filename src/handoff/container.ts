@@ -3,6 +3,8 @@ import type { Handle } from "./channel.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { AgsError } from "./errors.ts";
 import type { Listener } from "./listen.ts";
+import type { SecretMark } from "./secret-marks.ts";
+import type { Settings } from "./settings.ts";
 
 /** Where ags's own things are inside the container. */
 export const INSIDE = {
@@ -10,6 +12,9 @@ export const INSIDE = {
   bootstrap: "/ags/bootstrap.cjs",
   home: "/ags/home",
   state: "/ags/state",
+  /** Under lockdown, the named home that the state starts as a copy of. */
+  stateToCopy: "/ags/state-to-copy",
+  ownLogin: "/ags/login",
   cache: "/ags/cache",
   agent: "/ags/agent",
   /** Programs that stand in for the image's. */
@@ -42,15 +47,27 @@ export function assertMounted(mounts: Start["mounts"]): void {
   }
 }
 
+export interface GivenFile {
+  base64: string;
+  isExecutable: boolean;
+}
+
+/** The user's set-up, all by path under the home. */
+export interface GivenSetUp {
+  /** A stamp for each file, and the content of those that the home lacks. */
+  stamps: Record<string, string>;
+  contents: Record<string, GivenFile>;
+  settings: Record<string, Settings>;
+}
+
 export interface HomeSetup {
-  /** Paths under the home that live in the agent's stored state. */
-  state: string[];
-  /** Copy the stored state instead of linking to it. */
-  throwaway: boolean;
+  setUp?: GivenSetUp;
+  /** The placeholders for the logins that the host holds, in the agent's own form. */
+  login?: { path: string; entries: Settings; isSingle?: boolean };
   /** Throwaway files to write, by path under the home. */
   files: Record<string, string>;
   /** JSON settings to add where the agent's own files lack them, by path under the home. */
-  defaults: Record<string, object>;
+  defaults: Record<string, Settings>;
 }
 
 export interface Start {
@@ -59,6 +76,8 @@ export interface Start {
   environment: Record<string, string>;
   brokered: [string, string][];
   home: HomeSetup;
+  /** The direct names whose values are to be looked for after the run. */
+  secretNames: string[];
   tmux: boolean;
   workspace: string;
   umask: number;
@@ -70,10 +89,15 @@ export interface Start {
 export type BootstrapMethods = {
   hello(argument: null): void;
   listen(listener: Listener): Promise<Handle>;
+  /**
+   * Links the directories of stored state into the home. `ownLogin` is a file in them that is not to be copied.
+   * Returns those of the set-up's files that the home lacks.
+   */
+  openHome(home: { state: string[]; ownLogin?: string; stamps: GivenSetUp["stamps"] }): string[];
   /** Asked only once the sets are sealed. Answers with the names in each. */
   readSets(titles: string[]): string[][];
-  /** Answers with the databases that the sets name, and advice on any that cannot be opened. */
-  prepare(start: Start): { databases: Endpoint[]; advice: string[] };
+  /** Answers with the databases that the sets name, advice for the user, and the secrets' marks. */
+  prepare(start: Start): { databases: Endpoint[]; advice: string[]; marks: SecretMark[] };
   /** The bootstrap becomes the agent once the launcher has had this answer and closed the channel. */
   commit(argument: null): void;
 };

@@ -20,6 +20,8 @@ export interface Policy {
   allow: string[];
   /** The agent's own hosts. */
   providers: string[];
+  /** The hosts at which the broker stands in for a login that the host holds. */
+  loginHosts: string[];
   /** With the paths at which a POST only reads. */
   readOnly: [host: string, posts: string[]][];
   rules: Rule[];

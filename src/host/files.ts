@@ -29,8 +29,8 @@ export function entryAt(path: string | Buffer): Stats | undefined {
 }
 
 /** Another process sees the old text or the new, never a part. With `flush`, so does one after a power cut. */
-export function writeWhole(path: string, text: string | Buffer, { flush = false } = {}): void {
-  writeFileSync(`${path}.${process.pid}`, text, { flush });
+export function writeWhole(path: string, text: string | Buffer, { flush = false, mode = 0o666 } = {}): void {
+  writeFileSync(`${path}.${process.pid}`, text, { flush, mode });
   renameSync(`${path}.${process.pid}`, path);
 }
 

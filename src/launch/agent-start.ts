@@ -2,8 +2,10 @@ import { readlinkSync } from "node:fs";
 import { basename } from "node:path";
 import { quote } from "shlex";
 import type { Agent, AgentContext } from "../agents/agent.ts";
+import { hasOwnLogin } from "../agents/home.ts";
+import type { Held } from "../agents/logins/agent-files.ts";
 import { PROXY_PORT } from "../broker/protocol.ts";
-import { BROKER_ADDRESS, INSIDE, type Start } from "../handoff/container.ts";
+import { BROKER_ADDRESS, type GivenSetUp, INSIDE, type Start } from "../handoff/container.ts";
 import type { Variables } from "../handoff/payload.ts";
 import type { GrantedName } from "../handoff/policy.ts";
 import { NO_PROXY_VARIABLES, PROXY_VARIABLES, TRUST_BUNDLE_VARIABLES } from "../handoff/variables.ts";
@@ -23,6 +25,8 @@ export interface StartInputs extends Prepared {
   names: GrantedName[];
   brokered: Variables;
   signedInHosts: string[];
+  logins: Held;
+  setUp: GivenSetUp | undefined;
 }
 
 /** All of the caller's environment that an agent gets unasked. */
@@ -45,7 +49,12 @@ export function describeStart(inputs: StartInputs): Start {
     workspace: plan.workspace,
     baseUrls: plan.baseUrls,
     has: (name) => granted.has(name),
+    granted: [...granted],
+    hasOwnLogin: plan.isLogin || hasOwnLogin(plan.home.ownLogin, agent),
   };
+  const { setUp, logins } = inputs;
+  const held = agent.login?.held;
+  if (setUp) agent.fitSettings?.(setUp.settings, context);
   const [program = "", ...rest] = plan.command;
   // A harness may run something else beside its agent, which would not know the agent's flags.
   const own = basename(program) === agent.command[0] ? (agent.args?.(context) ?? []) : [];
@@ -55,8 +64,8 @@ export function describeStart(inputs: StartInputs): Start {
     environment,
     brokered,
     home: {
-      state: agent.state,
-      throwaway: plan.policy.lockdown,
+      setUp,
+      login: held && { path: held.path, entries: held.entries(logins), isSingle: held.isSingle },
       defaults: agent.defaults?.(context) ?? {},
       files: {
         ...agent.files?.(context),
@@ -67,6 +76,7 @@ export function describeStart(inputs: StartInputs): Start {
         ".bash_profile": granted.has("PATH") ? "" : `PATH=${quote(environment.PATH ?? "")}\n`,
       },
     },
+    secretNames: names.filter(({ delivery, isSecret }) => delivery === "direct" && isSecret).map(({ name }) => name),
     tmux: plan.tmux,
     workspace: plan.workspace,
     umask: process.umask(),
@@ -85,6 +95,7 @@ function environmentOf({ plan, agent, run, images }: StartInputs, context: Agent
     ...(images.project ? [INSIDE.runtime + INSIDE.nodeBin] : []),
     `${INSIDE.home}/.local/bin`,
   ];
+  const loginVariable = agent.login?.own?.variable;
   const caches = Object.entries(CACHE_VARIABLES).map(([name, directory]) => [name, `${INSIDE.cache}/${directory}`]);
   return {
     LANG: "C.UTF-8",
@@ -92,6 +103,7 @@ function environmentOf({ plan, agent, run, images }: StartInputs, context: Agent
     ...hostTimeZone(),
     ...pickEnvironment(TERMINAL_AND_LOCALE),
     ...agent.environment?.(context),
+    ...(plan.home.ownLogin && loginVariable && { [loginVariable]: INSIDE.ownLogin }),
     ...plan.baseUrls,
     ...(plan.policy.lockdown ? {} : Object.fromEntries(caches)),
     ...each(PROXY_VARIABLES, `http://${BROKER_ADDRESS}:${PROXY_PORT}`),

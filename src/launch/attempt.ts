@@ -5,8 +5,9 @@ import type { Plan } from "../plan/plan.ts";
 import { removeContainer } from "../podman/remove.ts";
 import { WorkspaceGuard } from "../workspace/guard.ts";
 import { recordFileOf } from "../workspace/records.ts";
+import { storeFor } from "../workspace/store.ts";
 import { signalStatus } from "./container.ts";
-import { reportTraffic } from "./exit-report.ts";
+import { reportLeftSecrets, reportTraffic } from "./exit-report.ts";
 import { Namespace } from "./namespace.ts";
 import { startReaper } from "./reaper.ts";
 import { claimDirectory, type Run, runDirectory, writeRun } from "./runs.ts";
@@ -59,6 +60,8 @@ function describeRun({ plan, podman, runName }: Launch): Run {
     directory: runDirectory(name),
     container,
     record: recordFileOf(container),
+    store: storeFor(plan.name, plan.workspace),
+    home: plan.home.state,
     podman,
     launcher: { pid: process.pid, startTime: startTimeOf(process.pid) },
   };
@@ -74,6 +77,7 @@ async function cleanUp(plan: Plan, parts: Parts): Promise<void> {
     await removeContainer(run.podman, run.container, container.pid);
   if (parts.stoppedBy) sayFailure(parts.stoppedBy);
   await finishWorkspace(parts.guard);
+  if (parts.hasStarted) reportLeftSecrets(plan, parts.marks ?? [], Date.parse(run.started));
   const traffic = await summary;
   if (parts.hasStarted) reportTraffic(plan, traffic);
   rmSync(run.directory, { recursive: true, force: true });

@@ -20,6 +20,9 @@ export interface Run {
   container: string;
   /** The file that says what is still to be done in its workspace. */
   record: string;
+  /** What `ags state` must not remove while it runs. */
+  store: string;
+  home?: string;
   podman: Podman;
   launcher: { pid: number; startTime: string | undefined };
 }

@@ -1,7 +1,9 @@
 import { isatty } from "node:tty";
 import type { Agent } from "../agents/agent.ts";
+import { prepareHome } from "../agents/home.ts";
 import { prepareToReceiveSockets } from "../handoff/channel.ts";
 import { AgsError } from "../handoff/errors.ts";
+import type { SecretMark } from "../handoff/secret-marks.ts";
 import { logDirectory } from "../host/locations.ts";
 import { say } from "../host/terminal.ts";
 import type { GivenValues, Plan } from "../plan/plan.ts";
@@ -17,8 +19,10 @@ import type { WorkspaceGuard } from "../workspace/guard.ts";
 import { bindsFor } from "../workspace/mounts.ts";
 import { prepareBinds } from "./agent-files.ts";
 import { BrokerProcess } from "./broker-process.ts";
+import { publishCallbacks } from "./callback-ports.ts";
 import { Container } from "./container.ts";
 import { handOver } from "./hand-over.ts";
+import { openHome, readSetUp } from "./home-set-up.ts";
 import type { Namespace } from "./namespace.ts";
 import type { Reaper } from "./reaper.ts";
 import { initPidFile, type Run } from "./runs.ts";
@@ -48,6 +52,8 @@ export interface Parts {
   broker?: BrokerProcess;
   container?: Container;
   hasStarted?: true;
+  /** What its direct secrets can be found by. */
+  marks?: SecretMark[];
   /** Why ags itself ended the agent. */
   stoppedBy?: AgsError;
 }
@@ -59,8 +65,10 @@ export async function startRun(launch: Launch, parts: Parts): Promise<number> {
   const { plan, given, calls, agent } = launch;
   const { run, reaper, namespace, guard, signal } = parts;
   await namespace.reserve(plan.publish);
+  const homeAdvice = await prepareHome(plan.name, plan.home);
+  if (homeAdvice && !plan.isLogin) say(homeAdvice);
   signal.throwIfAborted();
-  const ownBinds = prepareBinds(plan, agent, run);
+  const ownBinds = prepareBinds(plan, agent, run, guard.scratch);
   const secrets = new Secrets(plan, given, calls);
   parts.secrets = secrets;
 
@@ -75,6 +83,11 @@ export async function startRun(launch: Launch, parts: Parts): Promise<number> {
   );
   const brokerUp = vaultStarted.then(() => startBroker(plan, parts, secrets.brokeredFd));
   const attached = Promise.all([brokerUp, containerUp]).then(([broker]) => broker.call("attach", null));
+  // Read while the container starts.
+  const usersSetUp = prepared.then(() => new Promise(setImmediate)).then(() => readSetUp(plan, agent));
+  const homeOpened = Promise.all([containerUp, usersSetUp]).then(([container, setUp]) =>
+    openHome(container, agent, setUp),
+  );
   setImmediate(prepareToReceiveSockets);
   const ended = containerUp.then((container) => container.exited);
   const endedEarly = ended.then(() => {
@@ -82,15 +95,23 @@ export async function startRun(launch: Launch, parts: Parts): Promise<number> {
   });
 
   const start = async (): Promise<void> => {
-    const [container, broker, { mounts, git }] = await Promise.all([
+    const [container, broker, { mounts, git }, setUp] = await Promise.all([
       containerUp,
       brokerUp,
       prepared,
+      homeOpened,
       guarding.then((steps) => steps.filled),
       fetched,
       attached,
     ]);
-    const advice = await handOver(secrets, container, broker, { ...launch, run: run.name, mounts, git });
+    const { advice, marks } = await handOver(secrets, container, broker, {
+      ...launch,
+      run: run.name,
+      mounts,
+      git,
+      setUp,
+    });
+    parts.marks = marks;
     await namespace.publish();
     signal.throwIfAborted();
     for (const line of advice) say(line, "yellow");
@@ -101,6 +122,7 @@ export async function startRun(launch: Launch, parts: Parts): Promise<number> {
     });
     await container.startAgent();
     parts.hasStarted = true;
+    if (plan.isLogin) publishCallbacks(namespace, () => container.initPid, signal);
     broker.reportDeath();
   };
   await Promise.race([start(), endedEarly]);
@@ -140,6 +162,13 @@ async function startBroker(plan: Plan, parts: Parts, brokeredFd: number): Promis
   });
   parts.broker = broker;
   const { name, directory } = run;
-  await broker.call("start", { run: name, directory, logDirectory: logDirectory(), policy: plan.policy, plan });
+  await broker.call("start", {
+    run: name,
+    directory,
+    logDirectory: logDirectory(),
+    policy: plan.policy,
+    logins: plan.logins,
+    plan,
+  });
   return broker;
 }

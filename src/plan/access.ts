@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { loginHostsOf } from "../agents/logins/providers.ts";
 import { toFailure } from "../handoff/errors.ts";
 import { type Policy, ruleNames } from "../handoff/policy.ts";
 import { filesIn } from "../host/files.ts";
@@ -37,19 +38,21 @@ export async function planAccess(
   const ambient = request.conductor ? {} : caller;
   const input = (path: string | undefined): InputFile | undefined =>
     path === undefined ? undefined : inputFile(path, writable);
-  const manifest = lockdown ? undefined : input(request.manifest ?? harness.manifest);
+  const hasGrants = !lockdown && !request.login;
+  const manifest = !hasGrants ? undefined : input(request.manifest ?? harness.manifest);
   const policyFile = input(request.policy ?? harness.policy ?? defaultPolicyFile(directories));
 
   const registry = lockdown ? undefined : await npmRegistry(writable);
   const baseUrls = baseUrlsFor(agent, ambient);
-  const keys = agent.keys.filter((name) => isSet(ambient, name));
+  const keys = request.login ? [] : agent.keys.filter((name) => isSet(ambient, name));
   const gateways = Object.values(baseUrls).flatMap((url) => hostOfUrl(url) ?? []);
-  const lockedHosts = keys.length > 0 ? [] : agent.hosts;
+  const lockedHosts = keys.length > 0 ? [] : [...agent.hosts, ...(agent.login?.own?.refreshHosts ?? [])];
   const basePolicy: Policy = {
     open: !lockdown && (request.network ?? harness.network) === "open",
     lockdown,
     allow: lockdown ? gateways : [...allowed, ...harness.allow, ...gateways],
     providers: lockdown ? lockedHosts : [...agent.hosts, ...agent.loginHosts],
+    loginHosts: loginHostsOf({ providers: agent.login?.held?.providers ?? [] }),
     readOnly: lockdown ? [] : readOnlyHosts(registry),
     rules: builtInRules(baseUrls, registry),
     upstreams: [],
@@ -58,9 +61,9 @@ export async function planAccess(
 
   const given: GivenValues = new Map();
   const layers = [
-    manifest || lockdown ? [] : policyGrants(userPolicy?.rules ?? [], ambient),
+    manifest || !hasGrants ? [] : policyGrants(userPolicy?.rules ?? [], ambient),
     keys.map((name) => callerGrant(name, "provider key", "auto")),
-    lockdown ? [] : keptGrants(harness, caller),
+    hasGrants ? keptGrants(harness, caller) : [],
     (manifest && orProblem(problems, () => readManifest(manifest, given, problems))) ?? [],
     request.env.map((flag) => envFlagGrant(flag, caller, given)),
   ];

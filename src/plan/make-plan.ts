@@ -1,4 +1,8 @@
+import { join } from "node:path";
 import type { Agent } from "../agents/agent.ts";
+import { planHome, planLogins } from "../agents/home.ts";
+import type { SetUpSources } from "../agents/set-up/collect.ts";
+import { agentsOwnPaths } from "../agents/set-up/on-host.ts";
 import { AgsError, errorCode, throwProblems } from "../handoff/errors.ts";
 import { isWithin } from "../host/locations.ts";
 import { typedPathsOf, withReadOnly } from "../workspace/covers.ts";
@@ -30,7 +34,11 @@ export async function makePlan(request: Request): Promise<{ plan: Plan; given: G
   refuseClearTextGateways(access.grants, access.baseUrls);
 
   const inputs = [access.manifest, access.policyFile].flatMap((file) => (file?.hostile ? file.path : []));
-  const command = harness.command ?? harness.agent.command;
+  const { agent } = harness;
+  const command = request.login ? agent.command : (harness.command ?? agent.command);
+  const args = request.login && request.args.length === 0 ? (agent.login?.args ?? []) : request.args;
+  const homeRequest = { ...request, workspace: files.workspace };
+  const hasKey = access.grants.some(({ origin }) => origin === "provider key");
   const plan: Plan = {
     ...access,
     name: request.name,
@@ -38,7 +46,11 @@ export async function makePlan(request: Request): Promise<{ plan: Plan; given: G
     harness: harness.file,
     configDirectories: directories,
     command,
-    args: request.yolo ? withYolo(request.args, command, harness.agent) : request.args,
+    args: request.yolo ? withYolo(args, command, agent) : args,
+    home: planHome(homeRequest, agent, hasKey),
+    logins: planLogins(homeRequest, agent),
+    isLogin: request.login === true,
+    setUp: agent.setUp && !request.lockdown && !request.login ? setUpSources(request, agent, directories) : undefined,
     tmux: request.tmux === true,
     image: request.image ?? harness.image,
     ...files,
@@ -51,6 +63,14 @@ export async function makePlan(request: Request): Promise<{ plan: Plan; given: G
   return { plan, given };
 }
 
+/** The user's own configuration wins over /etc, and a harness's directory over its agent's. */
+function setUpSources({ name, conductor }: Request, agent: Agent, directories: string[]): SetUpSources {
+  const overlays = directories
+    .toReversed()
+    .flatMap((base) => [...new Set([agent.name, name])].map((each) => join(base, "agents", each)));
+  return { fromHost: !conductor, overlays };
+}
+
 function withYolo(args: string[], command: string[], agent: Agent): string[] {
   const flags = agent.yolo.filter((flag) => !args.includes(flag) && !command.includes(flag));
   return args.toSpliced(agent.subcommands?.includes(args[0] ?? "") ? 1 : 0, 0, ...flags);
@@ -58,7 +78,7 @@ function withYolo(args: string[], command: string[], agent: Agent): string[] {
 
 function chooseMounts(request: Request, harness: Harness): Omit<WorkingFiles, "name"> {
   const workspace = currentDirectory();
-  const unmountable = protectedPaths(everyTokenFile(harness));
+  const unmountable = protectedPaths(everyTokenFile(harness), agentsOwnPaths());
   const asked = [mountOf(workspace, true), ...request.addDir.map(addedDirectory).flatMap(withMountsBelow)];
   refuseOverlaps(asked, unmountable);
 

@@ -1,3 +1,6 @@
+import type { HomePlan } from "../agents/home.ts";
+import type { LoginPlan } from "../agents/logins/providers.ts";
+import type { SetUpSources } from "../agents/set-up/collect.ts";
 import type { Policy } from "../handoff/policy.ts";
 import type { InputFile } from "../workspace/mounts.ts";
 import type { WorkingFiles } from "../workspace/reach.ts";
@@ -17,6 +20,9 @@ export interface Request {
   image?: string;
   account?: string;
   runName?: string;
+  home?: string;
+  /** The run is only for logging in. It gets no grant, and its home is thrown away. */
+  login?: boolean;
   tmux?: boolean;
   yolo?: boolean;
   lockdown?: boolean;
@@ -64,6 +70,11 @@ export interface Plan extends WorkingFiles {
   command: string[];
   args: string[];
   tmux: boolean;
+  home: HomePlan;
+  logins?: LoginPlan;
+  isLogin: boolean;
+  /** Absent if the agent gets none of the user's set-up. */
+  setUp?: SetUpSources;
   image?: string;
   /** One for each name. Sets come later, and win. */
   grants: Grant[];

@@ -27,6 +27,8 @@ export function checkRequest(request: Request): void {
       "use up to 40 letters, digits, _, . and -",
     );
   }
+  if (request.home !== undefined && !SAFE_NAME.test(request.home))
+    throw usageError(`--home ${quoted(request.home)} is not a valid name`, "use up to 40 letters, digits, _, . and -");
   if (request.image !== undefined && !IMAGE_REFERENCE.test(request.image)) {
     throw usageError(`--image ${quoted(request.image)} is not an image reference`, "`podman images` lists yours");
   }

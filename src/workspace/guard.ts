@@ -19,7 +19,7 @@ import { describeGuards, inUseBy, makeMountPoints, makeMounts } from "./prepare.
 import type { WorkingFiles } from "./reach.ts";
 import { neighboursOf, type RunRecord, recordFileOf, relocated, saveRecord, thisLauncher } from "./records.ts";
 import { placeName } from "./report.ts";
-import { exchangeOf, ownerOf } from "./scratch.ts";
+import { exchangeOf, ownerOf, scratchOf } from "./scratch.ts";
 import { makeStore, storeFor, withStoreLock } from "./store.ts";
 import { findGit, type Survey, survey } from "./survey.ts";
 import { watchGuards } from "./tripwire.ts";
@@ -53,6 +53,11 @@ export class WorkspaceGuard {
       workspace: files.workspace,
       roots: files.writable.map((path) => ({ path, identity: lastingIdentity(path) })),
     };
+  }
+
+  /** A directory on disk that is removed when the run is finished. */
+  get scratch(): string {
+    return scratchOf(this.#record);
   }
 
   /**

@@ -33,7 +33,7 @@ const SYSTEM_PATHS = [
   "/opt/ags/node",
 ];
 
-export function protectedPaths(tokenFiles: string[]): Protected[] {
+export function protectedPaths(tokenFiles: string[], agentsOwn: string[]): Protected[] {
   // The defaults stay protected when XDG variables point elsewhere: other launches may use them.
   const under = (kind: "CONFIG" | "DATA" | "STATE", name: string): string[] =>
     [...new Set([xdgHome(kind), defaultXdgHome(kind)])].map((base) => join(base, name));
@@ -41,13 +41,14 @@ export function protectedPaths(tokenFiles: string[]): Protected[] {
   const configuration = [...under("CONFIG", "ags"), SYSTEM_CONFIG];
   // A dotfiles repository often holds the real files.
   const linked = configuration
-    .flatMap((directory) => [directory, join(directory, "harnesses.d")])
+    .flatMap((directory) => [directory, join(directory, "harnesses.d"), join(directory, "agents")])
     .flatMap((directory) => filesIn(directory).map((file) => join(directory, file)));
   const groups: [string, (string | undefined)[]][] = [
     ["your SSH keys", [home(".ssh")]],
     ["ags's configuration", [...configuration, ...linked]],
     ["ags's data", [...under("DATA", "ags"), ...under("STATE", "ags")]],
     ["a token file", tokenFiles],
+    ["an agent's own files, which can hold a login", agentsOwn],
     [
       "op's configuration",
       [

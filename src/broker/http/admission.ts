@@ -29,7 +29,8 @@ export function admit(route: Route, request: IncomingMessage, path: string, secu
     reason: `${formatEndpoint(route.target)} ${problem}`,
     opens,
   });
-  if (!secure && credentials.length > 0) return refusal("gets a credential, so it is reached only over https", false);
+  if (!secure && (credentials.length > 0 || route.isLoginHost))
+    return refusal("gets a credential, so it is reached only over https", false);
 
   const { covered, set, drop } = chooseInjection(credentials, request.method ?? "", path, (header) =>
     request.headers[header]?.toString(),

@@ -16,6 +16,8 @@ export interface Injection {
   drop: string[];
 }
 
+export type Injected = Pick<Injection, "set" | "drop">;
+
 /** A host's built-in rules are alternatives, and shut out every other way of signing in there. */
 export const SIGN_IN_HEADERS = ["authorization", "x-api-key", "x-goog-api-key", "private-token", "job-token", "cookie"];
 /** With these, a server would act on another method or path than the one that was checked. */

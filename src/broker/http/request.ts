@@ -5,10 +5,14 @@ import { errorCode } from "../../handoff/errors.ts";
 import type { Event } from "../audit.ts";
 import type { Context } from "../context.ts";
 import { describeFailure, OUT_OF_REACH } from "../dial.ts";
+import { loginUseOf } from "../logins/admission.ts";
+import { serveLoginUse } from "../logins/serve.ts";
+import type { Masker } from "../mask.ts";
 import type { Route } from "../routes.ts";
 import type { State } from "../state.ts";
 import { admit, hasBody } from "./admission.ts";
 import { requestHeaders } from "./headers.ts";
+import type { Injected } from "./injection.ts";
 import { Relay } from "./relay.ts";
 import type { Upstreams } from "./upstreams.ts";
 
@@ -131,36 +135,66 @@ export function serveRequest(
     reply(response, 502, `cannot reach ${host}: ${event.error}`);
   };
 
-  const admission = namesAgree(connection, request, destination)
+  const forward = (admission: Injected, masker: Masker | undefined): void => {
+    for (const name of admission.set.flatMap((credential) => credential.names)) {
+      audit.used.add(name);
+      event.credential = event.credential ? `${event.credential},${name}` : name;
+    }
+    if (request.headers.expect) response.writeContinue();
+    const record = audit.begin(() => event);
+    connection.inFlight++;
+    const done = (): void => {
+      connection.inFlight--;
+      record();
+    };
+    const isWebSocket = upgradeHead !== undefined && request.headers.upgrade?.toLowerCase() === "websocket";
+    const headers = requestHeaders(request, admission, masker !== undefined);
+    const relay = new Relay({ response, masker, event, upgradeHead, fail, done });
+    const options = {
+      method,
+      path: target,
+      headers,
+      body: hasBody(request) ? request : null,
+      upgrade: isWebSocket ? "websocket" : null,
+    };
+    upstreams.poolFor(route, secure).dispatch(options, relay);
+  };
+
+  const isConsistent = namesAgree(connection, request, destination);
+  const { logins } = context;
+  const { authorization } = request.headers;
+  const use =
+    isConsistent &&
+    secure &&
+    route.isLoginHost &&
+    logins &&
+    loginUseOf(logins.plan.providers, { host, method, path, authorization });
+  if (use) {
+    const exchange = {
+      route,
+      target,
+      request,
+      response,
+      event,
+      forward,
+      reply: (status: number, reason: string) => reply(response, status, reason),
+    };
+    // It counts while it waits, so that an agent cannot pile such requests up.
+    connection.inFlight++;
+    return void serveLoginUse(logins, use, exchange)
+      .catch((error) => (response.headersSent ? response.destroy() : fail(error)))
+      .then((isForwarded) => {
+        connection.inFlight--;
+        if (isForwarded !== true) audit.record(event);
+      });
+  }
+
+  const admission = isConsistent
     ? admit(route, request, path, secure)
     : ({ decision: "refused", reason: "CONNECT, SNI and Host must name the same host", opens: false } as const);
   event.decision = admission.decision;
-  if (admission.decision === "refused" || connection.failure) {
-    if (admission.decision === "refused") refuse(admission.reason, admission.opens);
-    else fail(connection.failure);
-    return audit.record(event);
-  }
-
-  for (const name of admission.set.flatMap((credential) => credential.names)) {
-    audit.used.add(name);
-    event.credential = event.credential ? `${event.credential},${name}` : name;
-  }
-  if (request.headers.expect) response.writeContinue();
-  const record = audit.begin(() => event);
-  connection.inFlight++;
-  const done = (): void => {
-    connection.inFlight--;
-    record();
-  };
-  const isWebSocket = upgradeHead !== undefined && request.headers.upgrade?.toLowerCase() === "websocket";
-  const headers = requestHeaders(request, admission, route.masker !== undefined);
-  const relay = new Relay({ response, masker: route.masker?.(), event, upgradeHead, fail, done });
-  const options = {
-    method,
-    path: target,
-    headers,
-    body: hasBody(request) ? request : null,
-    upgrade: isWebSocket ? "websocket" : null,
-  };
-  upstreams.poolFor(route, secure).dispatch(options, relay);
+  if (admission.decision !== "refused" && !connection.failure) return forward(admission, route.masker?.());
+  if (admission.decision === "refused") refuse(admission.reason, admission.opens);
+  else fail(connection.failure);
+  audit.record(event);
 }

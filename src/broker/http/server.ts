@@ -91,7 +91,8 @@ export function createWebServer(context: Context): WebServer {
       bytes: 0,
     };
     let failure: unknown;
-    if (route.access === "all" && route.credentials.length === 0) {
+    const isBrokered = route.credentials.length > 0 || route.isLoginHost;
+    if (route.access === "all" && !isBrokered) {
       const upstream = await dial(route.dial, route.reach, web).catch((error) => {
         failure = error;
       });
@@ -106,7 +107,7 @@ export function createWebServer(context: Context): WebServer {
       }
     }
 
-    const isRefused = route.access === "none" && route.credentials.length === 0;
+    const isRefused = route.access === "none" && !isBrokered;
     const recordUnserved = (): void => {
       if (isRefused) audit.noteRefusal(event.host);
       audit.record({
@@ -115,7 +116,7 @@ export function createWebServer(context: Context): WebServer {
         error: failure ? describeFailure(failure) : undefined,
       });
     };
-    if (!web && route.credentials.length === 0) {
+    if (!web && !isBrokered) {
       socket.resetAndDestroy();
       return recordUnserved();
     }

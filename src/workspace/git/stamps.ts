@@ -23,11 +23,12 @@ export interface Tree {
   directories: string[];
 }
 
-/** Everything in and below these directories. Follows no link. */
-export function treeOf(roots: string[]): Tree {
+/** Everything in and below these directories. Follows no link, and enters no directory that `skipped` matches. */
+export function treeOf(roots: string[], skipped?: RegExp): Tree {
   const tree: Tree = { files: [], directories: roots.filter((root) => entryAt(root)?.isDirectory()).map(toBytes) };
   for (const directory of tree.directories) {
     if (tree.files.length + tree.directories.length > MOST_ENTRIES) break;
+    if (skipped?.test(directory)) continue;
     for (const entry of entriesIn(directory))
       (entry.isDirectory() ? tree.directories : tree.files).push(`${directory}/${entry.name}`);
   }

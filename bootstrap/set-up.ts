@@ -1,0 +1,78 @@
+// Lays the user's set-up over the stored state. A ledger there says what earlier launches laid, so that what the user
+// has removed goes, and what the agent has added stays.
+import { existsSync, lstatSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { type GivenSetUp, INSIDE } from "../src/handoff/container.ts";
+import { errorCode } from "../src/handoff/errors.ts";
+import { isSame, type Settings, withOverrides, withoutGiven } from "../src/handoff/settings.ts";
+import { changeSettings, readSettings, replaceWhole } from "./settings-file.ts";
+
+interface Ledger {
+  version: 1;
+  /** The stamps that each file had on the host and here, when it was copied. */
+  files: Record<string, [onHost: string, here: string] | undefined>;
+  settings: Record<string, Settings | undefined>;
+}
+
+const LEDGER = join(INSIDE.state, ".ags-set-up.json");
+
+function readLedger(): Ledger {
+  try {
+    const { files, settings } = readSettings(LEDGER) as Partial<Ledger>;
+    return { version: 1, files: { ...files }, settings: { ...settings } };
+  } catch {
+    return { version: 1, files: {}, settings: {} };
+  }
+}
+
+const inHome = (path: string): string => join(INSIDE.home, path);
+
+function stampHere(path: string): string {
+  const stats = existsSync(inHome(path)) ? lstatSync(inHome(path)) : undefined;
+  return stats ? `${stats.ino}:${stats.size}:${stats.mtimeMs}` : "";
+}
+
+/** Those of the user's files that have changed, on the host or here, since they were copied. */
+export function staleFiles(stamps: Record<string, string>): string[] {
+  const { files } = readLedger();
+  return Object.keys(stamps).filter((path) => !isSame(files[path], [stamps[path], stampHere(path)]));
+}
+
+/** Returns the paths that could not be written, because of what the agent left there. */
+export function laySetUp({ stamps, contents, settings }: GivenSetUp): string[] {
+  const [before, ledger] = [readLedger(), readLedger()];
+  const failed: string[] = [];
+  for (const path of Object.keys({ ...ledger.files, ...contents }).filter(
+    (known) => !stamps[known] || contents[known],
+  )) {
+    try {
+      const [content, here] = [contents[path], stampHere(path)];
+      const isAgents = here !== "" && here !== ledger.files[path]?.[1];
+      delete ledger.files[path];
+      if (!content) {
+        if (!isAgents) rmSync(inHome(path), { force: true });
+        continue;
+      }
+      const bytes = Buffer.from(content.base64, "base64");
+      // What the agent wrote under that name is kept beside it. Two first launches at once write the same bytes.
+      if (isAgents && !holds(path, bytes)) renameSync(inHome(path), `${inHome(path)}.ags-replaced`);
+      replaceWhole(inHome(path), bytes, content.isExecutable ? 0o700 : 0o600);
+      ledger.files[path] = [stamps[path] as string, stampHere(path)];
+    } catch (error) {
+      if (errorCode(error) === "ENOSPC") throw error;
+      failed.push(path);
+    }
+  }
+  for (const path of Object.keys({ ...ledger.settings, ...settings })) {
+    const [old = {}, now] = [ledger.settings[path], settings[path]];
+    const lay = (current: Settings): Settings =>
+      withOverrides(isSame(old, now) ? current : withoutGiven(current, old), now ?? {});
+    if (changeSettings(inHome(path), lay)) ledger.settings[path] = now;
+    else if (now) failed.push(path);
+  }
+  if (!isSame(ledger, before)) changeSettings(LEDGER, () => ({ ...ledger }));
+  return failed;
+}
+
+const holds = (path: string, bytes: Buffer): boolean =>
+  lstatSync(inHome(path)).isFile() && readFileSync(inHome(path)).equals(bytes);

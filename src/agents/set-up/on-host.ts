@@ -1,0 +1,35 @@
+// Where the agents keep their files on the host.
+import { homedir } from "node:os";
+import { isAbsolute, join } from "node:path";
+import { realPath, xdgHome } from "../../host/locations.ts";
+import { AGENTS } from "../agents.ts";
+import { type SetUpList, SHARED_SKILLS } from "./lists.ts";
+
+const XDG_PREFIXES = { ".config/": "CONFIG", ".local/share/": "DATA", ".local/state/": "STATE" } as const;
+
+function underHome(path: string): string {
+  const [prefix, kind] = Object.entries(XDG_PREFIXES).find(([start]) => path.startsWith(start)) ?? [];
+  return prefix && kind ? join(xdgHome(kind), path.slice(prefix.length)) : join(homedir(), path);
+}
+
+export function hostDirectoryOf({ directory, variable = "" }: SetUpList): string {
+  const chosen = process.env[variable] ?? "";
+  return isAbsolute(chosen) ? chosen : underHome(directory);
+}
+
+const everyList = (): SetUpList[] => [...AGENTS.values()].flatMap(({ setUp }) => setUp ?? []);
+
+/** Each can hold a login, so no mount may overlap one. */
+export function agentsOwnPaths(): string[] {
+  const usual = [...AGENTS.values()]
+    .flatMap(({ state }) => state)
+    .flatMap((path) => [join(homedir(), path), underHome(path)]);
+  return [...new Set([...usual, join(homedir(), ".claude.json"), ...everyList().map(hostDirectoryOf)])];
+}
+
+/** The parts of those that some agent may be given. One agent's instructions are often a link to another's. */
+export function listedPaths(): string[] {
+  return [...everyList(), SHARED_SKILLS].flatMap((list) =>
+    list.items.map((item) => join(realPath(hostDirectoryOf(list)), item)),
+  );
+}
