@@ -20,27 +20,40 @@ async function withProvider(user = suite.root) {
   return { box, provider, data, second: box.mkdir(`${box.directory}/second`) };
 }
 
-/** Runs a login command in a terminal, and plays the browser if it shows an address. Answers with the screen. */
-async function logIn(box, provider, command, browser = async (next) => fetch(next, { redirect: "manual" })) {
+/** Runs a login command in a terminal, and plays the user and the browser. Answers with the screen. */
+async function logIn(box, provider, command) {
   const terminal = openTerminal(box);
   terminal.resize(1000, 60);
   terminal.enter(`clear; ${command}; echo "status $?"`);
-  const address = /https:\/\/\S+\/authorize\?\S+(?=\s)/;
-  await terminal.shows(new RegExp(`${address.source}|status \\d`), 60_000);
-  const [shown] = address.exec(terminal.screen()) ?? [];
-  if (shown) {
-    const next = provider.authorize(shown);
+  const [menu, address, ended] = [/◆ +Login method/, /https:\/\/\S+\/(authorize|auth)\?\S+/, /status \d/];
+  const showsAny = (...patterns) => terminal.shows(new RegExp(patterns.map(({ source }) => source).join("|")));
+  await showsAny(menu, address, ended);
+  if (menu.test(terminal.screen())) terminal.press("Enter");
+  await showsAny(address, ended);
+  if (address.test(terminal.screen())) {
     // A person takes longer to agree than ags takes to publish the port.
     await new Promise((resolve) => setTimeout(resolve, 1000));
-    const page = await browser(next, terminal);
-    const location = page?.headers.get("location");
-    if (location?.startsWith(next.origin)) await fetch(location);
+    await callBack(provider.authorize(address.exec(terminal.screen())[0]), terminal);
   }
-  await terminal.shows(/status \d/);
-  const screen = terminal.screen();
-  expect(screen).toContain("status 0");
-  terminal.enter("clear");
-  return screen;
+  await showsAny(ended);
+  expect(terminal.screen()).toContain("status 0");
+  return terminal.screen();
+}
+
+/** The browser stays on this machine. Where the provider would show a code, the user pastes it. */
+async function callBack(next, terminal) {
+  const { code, state } = Object.fromEntries(next.searchParams);
+  if (next.host === "platform.claude.com") return terminal.enter(`${code}#${state}`);
+  if (next.host === "codeassist.google.com") {
+    terminal.enter(code);
+    await terminal.shows(/Type your message/);
+    terminal.type("/quit");
+    await terminal.shows(/Exit the cli/i);
+    return terminal.press("Enter");
+  }
+  expect(next.hostname).toMatch(/^(localhost|127\.0\.0\.1)$/);
+  const location = (await fetch(next, { redirect: "manual" })).headers.get("location");
+  if (location?.startsWith(`${next.origin}/`)) await fetch(location, { redirect: "manual" });
 }
 
 /** Time passes, for the provider and for the host's file. */
@@ -192,6 +205,24 @@ describe("with curl in the place of Codex", () => {
     expect(box.read(file)).toContain(provider.latest.refresh_token);
   });
 
+  test("a login that is made during a refresh is not overwritten by it", async () => {
+    const { box, provider, data } = await loggedIn();
+    const run = await box.start([], { agent });
+    await run.run(exchange(provider));
+    const file = sh(`ls ${data}/workspaces/${agent}/*/logins/openai.json`);
+    expire(box, provider, file);
+    provider.onRotated = async (answer) => {
+      await box.output([], exchange(provider), { agent });
+      return answer;
+    };
+    expect(await run.run(ECHO)).toMatch(/ 200$/);
+    expect(provider.grants.map(({ grant_type }) => grant_type).slice(1)).toEqual([
+      "refresh_token",
+      "authorization_code",
+    ]);
+    expect(box.read(file)).toContain(provider.latest.refresh_token);
+  });
+
   test("calls that mint a key, other grants, and other paths are refused before the provider hears of them", async () => {
     const { box, provider } = await loggedIn();
     const trade = `-d grant_type=urn:ietf:params:oauth:grant-type:token-exchange -d subject_token=${held("id_token")}`;
@@ -302,6 +333,7 @@ describe.each(HELD.slice(0, ALL ? undefined : 1))(
       await logIn(box, provider, `ags ${name} ${host.match(/x\.ai|grok/) ? "" : "--publish 1455"} -- ${inside}`);
       const written = homeFile(data, path);
       const byAgent = JSON.parse(box.read(written));
+      console.log(JSON.stringify(byAgent, (k, v) => (typeof v == "string" ? v.slice(0, 40) : v)));
       box.sh(`rm ${written}`);
       await box.ags([name, "--", "--version"]);
       expect(shapeOf(JSON.parse(box.read(written)))).toEqual(shapeOf(byAgent));
@@ -364,6 +396,7 @@ test.runIf(ALL)(
       return false;
     };
     const withKey = await ask({ env: { GEMINI_API_KEY: key }, cwd: box.mkdir(`${box.directory}/third`) });
+    expect(withKey.stdout).toContain(ANSWER);
     expect(withKey.stderr).not.toMatch(/credentials|JSON/i);
     expect([box.read(file), provider.prompts[0].headers["x-goog-api-key"]]).toEqual(["", key]);
 
@@ -375,6 +408,13 @@ test.runIf(ALL)(
     expect(filesHolding(provider.latest.access_token, [box.directory])).toEqual([file]);
   },
 );
+
+test.runIf(ALL).each(["claude", "gemini"])("ags login %s takes a pasted code, and serves a workspace", async (name) => {
+  const { box, provider, data } = await withProvider();
+  expect(await logIn(box, provider, `ags login ${name}`)).toContain("in every workspace");
+  await expectAnswer(box.ags([name, "--", "-p", "hi"]));
+  expect(filesWithTokens(box, provider)).toEqual([expect.stringContaining(`${data}/own-logins/${name}/`)]);
+});
 
 describe.runIf(ALL)("a home that commit 84d1030 stored", () => {
   /** `make test-agents` builds it. */

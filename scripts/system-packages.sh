@@ -28,7 +28,7 @@ for group; do
     need acl setfacl
     need gnupg gpg
     need procps pgrep
-    for name in slirp4netns iptables git-lfs tmux sudo pass openssl zsh fish; do need $name $name; done
+    for name in slirp4netns iptables git-lfs tmux sudo pass openssl zsh fish zstd; do need $name $name; done
     ;;
   bench) need pgbouncer pgbouncer ;;
   esac

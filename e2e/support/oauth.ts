@@ -20,6 +20,10 @@ const ACCOUNTS = {
   account_ordering: [ACCOUNT],
   default_account_id: ACCOUNT,
 };
+const CLAUDE_PROFILE = {
+  account: { uuid: "user-1", email: "tester@example.test" },
+  organization: { uuid: ACCOUNT, organization_type: "claude_max" },
+};
 
 const send = (response, status, value) =>
   response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(value));
@@ -104,7 +108,12 @@ export class Provider {
   static async start() {
     const provider = new Provider();
     [provider.#serveModel] = (await mockModels()).server.listeners("request");
-    const { port, requests, server } = await mock((request, response) => provider.#serve(request, response));
+    const { port, requests, server } = await mock((request, response) =>
+      // An agent that exits leaves its side requests half sent.
+      provider.#serve(request, response).catch((error) => {
+        if (error.code !== "ECONNRESET") throw error;
+      }),
+    );
     // Codex and pi try a WebSocket first.
     server.on("upgrade", (_request, socket) =>
       socket.end("HTTP/1.1 426 Upgrade Required\r\nContent-Length: 0\r\n\r\n"),
@@ -175,6 +184,7 @@ export class Provider {
       return send(response, 401, { error: { code: "token_expired", message: "no such token" } });
     // Codex sends no prompt until it has been told where its account is served.
     if (path.endsWith("/accounts/check")) return send(response, 200, ACCOUNTS);
+    if (path === "/api/oauth/profile") return send(response, 200, CLAUDE_PROFILE);
     if (path.endsWith("/echo")) return echo(request, response);
     const raw = await buffer(request);
     const body = request.headers["content-encoding"] === "gzip" ? gunzipSync(raw) : raw;
@@ -184,7 +194,7 @@ export class Provider {
         body: request.headers["content-encoding"] === "zstd" ? unzstd(raw) : body.toString(),
       });
     const { method, url, headers } = request;
-    if (host === "api.anthropic.com")
+    if (host === "api.anthropic.com" || host === "generativelanguage.googleapis.com")
       return this.#serveModel(Object.assign(Readable.from([raw]), { method, url, headers }), response);
     if (host.endsWith(".googleapis.com")) return answerGoogle(path, response);
     return path.endsWith("/responses") ? answerResponses(response) : send(response, 404, {});

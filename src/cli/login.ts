@@ -39,7 +39,9 @@ export async function login(name: string, args: string[]): Promise<number> {
     const { plan, given } = await makePlan({ ...EMPTY_REQUEST, name, args, login: true });
     const status = await launch(plan, given, undefined);
     const isLoggedIn = loginFilesIn(loginsOf(name)).length > 0 || hasOwnLogin(plan.home.ownLogin, agent);
-    if (status === 0 && isLoggedIn) say(`${name} is logged in, in every workspace`);
+    const except = `, but for those with a login of their own; \`ags logout ${name}\` removes them all`;
+    if (status === 0 && isLoggedIn)
+      say(`${name} is logged in, in every workspace${workspaceLoginFiles(name).length > 0 ? except : ""}`);
     if (status !== 0 || isLoggedIn) return status;
     say(
       `no login was kept. For a provider other than OpenAI or xAI, log in inside \`ags ${name}\`, in each workspace`,

@@ -44,6 +44,8 @@ const refresh: RefresherMethods["refresh"] = ({ file, provider, issued, way }) =
       form.toString(),
     );
     if (status !== 200) return (status === 400 || status === 401) && LOGIN_HAS_ENDED.test(body) ? "refused" : "failed";
+    // A broker saves and forgets logins without the lock, and what the user has just done must stand.
+    if (readLogin(file)?.issued !== issued) return "done";
     const answer = jsonIn(body);
     const renewed = loginFrom(answer, login, Math.max(Date.now(), issued + 1));
     if (renewed) writeLogin(file, renewed);
