@@ -47,15 +47,27 @@ function isCopyable(path: string): boolean {
   return stats !== undefined && !stats.isSocket() && !stats.isFIFO();
 }
 
-const holdsPlaceholder = (value: unknown): boolean => JSON.stringify(value).includes(PLACEHOLDER_SUFFIX);
+const placeholdersIn = (value: unknown): string =>
+  JSON.stringify(value ?? null)
+    .split('"')
+    .filter((text) => text.includes(PLACEHOLDER_SUFFIX))
+    .sort()
+    .join();
 
-/** Replaces the placeholders of earlier launches. A key that the user gave the agent itself stays. */
+/**
+ * A key that the user gave the agent itself stays. So does the agent's own record of the same login, to which it
+ * may have added, and which another run may be using.
+ */
+const stays = (current: unknown, wanted: unknown): boolean =>
+  ["", placeholdersIn(wanted)].includes(placeholdersIn(current));
+
+/** Replaces the placeholders of logins that have changed or ended. */
 function writeLogin({ path, entries, isSingle }: NonNullable<HomeSetup["login"]>): void {
   const file = join(INSIDE.home, path);
   const change = (current: Settings): Settings => {
-    const own = Object.fromEntries(Object.entries(current).filter(([, value]) => !holdsPlaceholder(value)));
+    const own = Object.fromEntries(Object.entries(current).filter(([key, value]) => stays(value, entries[key])));
     if (!isSingle) return { ...entries, ...own };
-    return holdsPlaceholder(current) || isSame(current, {}) ? entries : current;
+    return stays(current, entries) && !isSame(current, {}) ? current : entries;
   };
   // An agent takes a file with no login in it for a broken one.
   if (changeSettings(file, change) && isSingle && isSame(readSettings(file), {})) rmSync(file, { force: true });

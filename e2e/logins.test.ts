@@ -1,7 +1,8 @@
 // Subscription logins, with the real agents against a local provider. No real provider is ever asked.
 import { existsSync, statSync } from "node:fs";
+import { createServer } from "node:net";
 import { dirname } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { filesHolding } from "../src/demo/search.ts";
 import { Box, suite } from "./support/box.ts";
 import { sh } from "./support/machine.ts";
@@ -20,7 +21,7 @@ async function withProvider(user = suite.root) {
   return { box, provider, data, second: box.mkdir(`${box.directory}/second`) };
 }
 
-/** Runs a login command in a terminal, and plays the user and the browser. Answers with the screen. */
+/** Runs a login command in a terminal, and plays the user and the browser. */
 async function logIn(box, provider, command) {
   const terminal = openTerminal(box);
   terminal.resize(1000, 60);
@@ -37,7 +38,7 @@ async function logIn(box, provider, command) {
   }
   await showsAny(ended);
   expect(terminal.screen()).toContain("status 0");
-  return terminal.screen();
+  return terminal;
 }
 
 /** The browser stays on this machine. Where the provider would show a code, the user pastes it. */
@@ -81,7 +82,7 @@ test("Codex logs in by browser once, for every workspace and for lockdown, refre
   const { box, provider, data, second } = await withProvider();
   const file = `${data}/logins/codex/openai.json`;
   const ask = (flags = [], cwd = box.workspace) => box.ags(["codex", ...flags, "--", ...CODEX_ASK, "hi"], { cwd });
-  expect(await logIn(box, provider, "ags login codex")).toContain("codex is logged in, in every workspace");
+  expect((await logIn(box, provider, "ags login codex")).screen()).toContain("codex is logged in, in every workspace");
   expect(provider.grants.map(({ grant_type }) => grant_type)).toEqual(["authorization_code"]);
   expect(statSync(file).mode & 0o777).toBe(0o600);
 
@@ -107,6 +108,21 @@ test("Codex logs in by browser once, for every workspace and for lockdown, refre
     stderr: expect.stringContaining("Not logged in"),
   });
   expect((await box.ags(["logout", "codex"])).stdout).toBe("codex was not logged in.\n");
+});
+
+test("a login says so if the host's callback port is taken, and one that is given up leaves nothing", async () => {
+  const { box, data } = await withProvider();
+  // Codex fixes this port.
+  const taken = createServer().listen(1455, "127.0.0.1");
+  onTestFinished(() => new Promise((resolve) => taken.close(resolve)));
+  const terminal = openTerminal(box, { env: { TMPDIR: box.mkdir("tmp") } });
+  terminal.enter('ags login codex; echo "status $?"');
+  await terminal.shows(/port 1455 is in use on the host/);
+  expect(box.sh("ls tmp")).toContain("ags-login-");
+  terminal.press("C-c");
+  await terminal.shows(/host\$ *$/);
+  expect(terminal.screen()).not.toContain("is logged in");
+  expect(box.sh(`find tmp ${data} -name 'ags-login-*' -o -name openai.json`)).toBe("");
 });
 
 describe("with curl in the place of Codex", () => {
@@ -267,6 +283,9 @@ describe("with curl in the place of Codex", () => {
     expect(await box.output(["--lockdown"], `${exchange(provider)}; ${ECHO}`, { agent })).toMatch(/ 403\n.* 200$/);
     expect(provider.requests.flatMap(({ headers }) => headers.authorization ?? [])).toEqual([own, shared, shared]);
     expect(filesWithTokens(box, provider)).toHaveLength(2);
+    expect((await box.ags(["login", agent, "--", "login", "status"])).stderr).toContain(
+      "but for those with a login of their own",
+    );
     await box.ags(["logout", agent]);
     expect(filesWithTokens(box, provider)).toEqual([]);
   });
@@ -310,7 +329,9 @@ describe.each(HELD.slice(0, ALL ? undefined : 1))(
     test("logs in, answers, refreshes and logs out", async () => {
       const { box, provider, data } = await withProvider();
       const file = `${data}/logins/${name}/${held}.json`;
-      expect(await logIn(box, provider, `ags login ${name} ${args && `-- ${args}`}`)).toContain("in every workspace");
+      expect((await logIn(box, provider, `ags login ${name} ${args && `-- ${args}`}`)).screen()).toContain(
+        "in every workspace",
+      );
       expire(box, provider, file);
       await expectAnswer(box.ags([name, "--", ...ask, "hi"]));
       expect(provider.refreshes).toBe(1);
@@ -328,12 +349,16 @@ describe.each(HELD.slice(0, ALL ? undefined : 1))(
       expect(filesWithTokens(box, provider)).toEqual([]);
     });
 
-    test.runIf(ALL)("writes the same fields, in an ordinary run, as ags does at the next launch", async () => {
+    test.runIf(ALL)("writes the same fields as ags does, and what it wrote is left alone", async () => {
       const { box, provider, data } = await withProvider();
       await logIn(box, provider, `ags ${name} ${host.match(/x\.ai|grok/) ? "" : "--publish 1455"} -- ${inside}`);
       const written = homeFile(data, path);
       const byAgent = JSON.parse(box.read(written));
-      console.log(JSON.stringify(byAgent, (k, v) => (typeof v == "string" ? v.slice(0, 40) : v)));
+      await box.ags([name, "--", "--version"]);
+      expect(JSON.parse(box.read(written))).toEqual(byAgent);
+
+      // Codex draws this at random at each login, and works without it.
+      delete byAgent.tokens?.login_owner_id;
       box.sh(`rm ${written}`);
       await box.ags([name, "--", "--version"]);
       expect(shapeOf(JSON.parse(box.read(written)))).toEqual(shapeOf(byAgent));
@@ -361,6 +386,20 @@ const OWN = {
     file: (tokens, expiry_date) => JSON.stringify({ ...tokens, expiry_date }),
   },
 };
+
+test.runIf(ALL)("Codex opens its prompt with a held login, from a fresh home, and answers", async () => {
+  const { box, provider } = await withProvider();
+  const terminal = await logIn(box, provider, "ags login codex");
+  terminal.resize(120, 40);
+  terminal.enter("clear; ags codex");
+  await terminal.shows(/gpt-/i);
+  await new Promise((resolve) => setTimeout(resolve, 2000));
+  terminal.type("hi");
+  await new Promise((resolve) => setTimeout(resolve, 500));
+  terminal.press("Enter");
+  await terminal.shows(ANSWER);
+  await box.ags(["stop", JSON.parse((await box.ags(["ps", "--json"])).stdout)[0].name]);
+});
 
 test("Claude refreshes its own login once for two projects at once, and uses it under lockdown", async () => {
   const { box, provider, data, second } = await withProvider();
@@ -411,7 +450,7 @@ test.runIf(ALL)(
 
 test.runIf(ALL).each(["claude", "gemini"])("ags login %s takes a pasted code, and serves a workspace", async (name) => {
   const { box, provider, data } = await withProvider();
-  expect(await logIn(box, provider, `ags login ${name}`)).toContain("in every workspace");
+  expect((await logIn(box, provider, `ags login ${name}`)).screen()).toContain("in every workspace");
   await expectAnswer(box.ags([name, "--", "-p", "hi"]));
   expect(filesWithTokens(box, provider)).toEqual([expect.stringContaining(`${data}/own-logins/${name}/`)]);
 });

@@ -140,7 +140,12 @@ export class Provider {
 
   /** The user agrees, at the address that the agent showed. Answers with where the browser goes next. */
   authorize(address) {
-    const asked = new URL(address).searchParams;
+    const { host, searchParams: asked } = new URL(address);
+    // Claude packs its request into one opaque word.
+    if (host === "claude.ai")
+      return new URL(
+        `https://platform.claude.com/?state=any&code=${this.code({ scope: "user:inference user:profile" })}`,
+      );
     const next = new URL(asked.get("redirect_uri"));
     next.search = new URLSearchParams({
       code: this.code({ challenge: asked.get("code_challenge"), scope: asked.get("scope") }),

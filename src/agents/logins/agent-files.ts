@@ -31,9 +31,15 @@ export const CODEX_LOGIN: LoginFile = {
   isSingle: true,
   entries({ openai }) {
     if (!openai) return {};
-    const { id, access, refresh } = openai;
+    const { id, access, refresh, clientId } = openai;
     const tokens = { id_token: id, access_token: access, refresh_token: refresh, account_id: accountOf(openai) };
-    return { auth_mode: "chatgpt", OPENAI_API_KEY: null, tokens, last_refresh: new Date().toISOString() };
+    const oauth_provenance = { issuer: "https://auth.openai.com", client_id: clientId };
+    return {
+      auth_mode: "chatgpt",
+      OPENAI_API_KEY: null,
+      tokens: { ...tokens, oauth_provenance },
+      last_refresh: new Date().toISOString(),
+    };
   },
   loginsIn({ tokens }) {
     if (!isSettings(tokens)) return [];
@@ -49,7 +55,8 @@ export const GROK_LOGIN: LoginFile = {
     if (!xai) return {};
     const { access, refresh, clientId, claims } = xai;
     const { sub = "", email, principal_type, principal_id } = claims;
-    const who = { user_id: sub, email, principal_type, principal_id };
+    // Grok too writes a new login down as opted out of retention.
+    const who = { user_id: sub, email, principal_type, principal_id, coding_data_retention_opt_out: true };
     const times = { create_time: new Date().toISOString(), expires_at: FAR_OFF };
     const issuer = { auth_mode: "oidc", oidc_issuer: XAI_ISSUER, oidc_client_id: clientId };
     return { [`${XAI_ISSUER}::${clientId}`]: { key: access, refresh_token: refresh, ...who, ...times, ...issuer } };
