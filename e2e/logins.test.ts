@@ -366,10 +366,9 @@ describe.each(HELD.slice(0, ALL ? undefined : 1))(
   },
 );
 
-/** The two agents that keep their own login, and a file that they would have written for these tokens. */
+/** What the two agents that keep their own login would have written for these tokens. */
 const OWN = {
   claude: {
-    path: ".claude/.credentials.json",
     file: ({ access_token: accessToken, refresh_token: refreshToken }, expiresAt) =>
       JSON.stringify({
         claudeAiOauth: {
@@ -382,13 +381,12 @@ const OWN = {
       }),
   },
   gemini: {
-    path: ".gemini/oauth_creds.json",
     file: (tokens, expiry_date) => JSON.stringify({ ...tokens, expiry_date }),
   },
 };
 
-test.runIf(ALL)("Codex opens its prompt with a held login, from a fresh home, and answers", async () => {
-  const { box, provider } = await withProvider();
+test.runIf(ALL)("rootless: Codex logs in by browser, opens its prompt from a fresh home, and answers", async () => {
+  const { box, provider } = await withProvider(suite.rootless);
   const terminal = await logIn(box, provider, "ags login codex");
   terminal.resize(120, 40);
   terminal.enter("clear; ags codex");
@@ -477,16 +475,15 @@ describe.runIf(ALL)("a home that commit 84d1030 stored", () => {
       ask: ["run"],
       resume: ["run", "--continue"],
     },
-    { name: "claude", ...continued },
-    { name: "gemini", ask: ["-p"], resume: ["--resume", "latest", "-p"] },
+    { name: "claude", login: "-- auth login", ...continued },
+    { name: "gemini", login: "", ask: ["-p"], resume: ["--resume", "latest", "-p"] },
   ])("$name stays logged in, and --home resumes its history", async ({ name, login, ask, resume }) => {
     const { box, provider, data } = await withProvider();
     const program = olderBuild();
     const home = `${data}/homes/${name}`;
-    if (login) await logIn(box, provider, `${program} ${name} ${login}`);
-    else box.write(`${home}/${OWN[name].path}`, OWN[name].file(provider.issue(), Date.now() + 3_600_000), 0o600);
     if (name === "gemini")
       box.write(`${home}/.gemini/settings.json`, '{ "security": { "auth": { "selectedType": "oauth-personal" } } }');
+    await logIn(box, provider, `${program} ${name} ${login}`);
     await expectAnswer(box.ags([name, "--", ...ask, "remember-this-word"], { program }));
     expect(filesWithTokens(box, provider)).toContainEqual(expect.stringContaining(home));
 
