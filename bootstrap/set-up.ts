@@ -1,7 +1,7 @@
 // Lays the user's set-up over the stored state. A ledger there says what earlier launches laid, so that what the user
 // has removed goes, and what the agent has added stays.
-import { existsSync, lstatSync, readFileSync, renameSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, lstatSync, readFileSync, renameSync, rmdirSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { type GivenSetUp, INSIDE } from "../src/handoff/container.ts";
 import { errorCode } from "../src/handoff/errors.ts";
 import { isSame, type Settings, withOverrides, withoutGiven } from "../src/handoff/settings.ts";
@@ -50,7 +50,7 @@ export function laySetUp({ stamps, contents, settings }: GivenSetUp): string[] {
       const isAgents = here !== "" && here !== ledger.files[path]?.[1];
       delete ledger.files[path];
       if (!content) {
-        if (!isAgents) rmSync(inHome(path), { force: true });
+        if (!isAgents) removeWithEmptyParents(inHome(path));
         continue;
       }
       const bytes = Buffer.from(content.base64, "base64");
@@ -72,6 +72,16 @@ export function laySetUp({ stamps, contents, settings }: GivenSetUp): string[] {
   }
   if (!isSame(ledger, before)) changeSettings(LEDGER, () => ({ ...ledger }));
   return failed;
+}
+
+/** The agent's own directory is a link, so this stops there. */
+function removeWithEmptyParents(path: string): void {
+  rmSync(path, { force: true });
+  try {
+    for (let directory = dirname(path); ; directory = dirname(directory)) rmdirSync(directory);
+  } catch {
+    // This one still holds something.
+  }
 }
 
 const holds = (path: string, bytes: Buffer): boolean =>

@@ -166,10 +166,10 @@ describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready,
 
   test("may post to its login host, which the shell may not", async () => {
     const { box, model } = await withModel(suite.root);
-    box.write(`${box.config}/harnesses.d/login.conf`, `agent = ${name}\ncommand = bash`);
-    for (const agent of ["login", "shell"])
+    box.write(`${box.config}/harnesses.d/poster.conf`, `agent = ${name}\ncommand = bash`);
+    for (const agent of ["poster", "shell"])
       await box.output([], `curl -s -d code https://${login}/${agent}`, { agent });
-    expect(model.requests.map(({ url }) => url)).toEqual(["/login"]);
+    expect(model.requests.map(({ url }) => url)).toEqual(["/poster"]);
   });
 
   test("reaches its prompt from a fresh home, rootless, and answers", async () => {

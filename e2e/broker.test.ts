@@ -367,12 +367,12 @@ test("--lockdown leaves the provider, its brokered key and a throwaway copy of t
     "command = bash\nmanifest = m\nnetwork = open\nallow = more.example.test\nkeep = KEPT",
   );
   const options = { agent: "claude", env: { ANTHROPIC_API_KEY: canary(), API_KEY: canary(), KEPT: "kept" } };
-  await box.output(["--network", "closed"], "echo stored >~/.claude/note", options);
+  await box.output(["--network", "closed", "--home", "kept"], "echo stored >~/.claude/note", options);
 
-  const run = await box.start(["--lockdown"], options);
+  const run = await box.start(["--lockdown", "--home", "kept"], options);
   expect(
     await run.run(
-      "echo $EXTRA$API_KEY$KEPT; cat ~/.claude/note; echo changed | tee ~/.claude/note /ags/state/.claude/note 2>&1 | grep -o Read-only",
+      "echo $EXTRA$API_KEY$KEPT; cat ~/.claude/note; echo changed | tee ~/.claude/note /ags/state-to-copy/.claude/note 2>&1 | grep -o Read-only",
     ),
   ).toBe("stored\nRead-only");
   const hosts = [
@@ -392,7 +392,7 @@ test("--lockdown leaves the provider, its brokered key and a throwaway copy of t
     stderr: expect.stringMatching(/lockdown/),
   });
   await run.end();
-  expect(await box.output(["--network", "closed"], "cat ~/.claude/note", options)).toBe("stored");
+  expect(await box.output(["--network", "closed", "--home", "kept"], "cat ~/.claude/note", options)).toBe("stored");
 });
 
 describe("faults from the container cost one connection", () => {

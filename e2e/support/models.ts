@@ -52,11 +52,12 @@ function anthropic(body, response, command) {
 
 function responses(body, response, command) {
   const result = body.input.find?.(({ type }) => type === "function_call_output");
+  const groks = body.tools?.find(({ name }) => /^run_terminal_c/.test(name));
   const call = {
     type: "function_call",
     call_id: "call_1",
-    name: "exec_command",
-    arguments: JSON.stringify({ cmd: command }),
+    name: groks?.name ?? "exec_command",
+    arguments: JSON.stringify(groks ? { command, description: "test" } : { cmd: command }),
   };
   const text = result ? `${ANSWER} ${JSON.stringify(result.output)}` : ANSWER;
   const message = {
@@ -92,21 +93,34 @@ function responses(body, response, command) {
   ]);
 }
 
+const notFound = (_request, response, _body) => response.writeHead(404).end("{}");
 const candidate = (text) => ({ candidates: [{ content: { role: "model", parts: [{ text }] }, finishReason: "STOP" }] });
 
-/** The providers' APIs, as far as the agents need them. `prompts` holds each model call. */
-export async function mockModels(command) {
+function google(body, response, command) {
+  const result = body.contents.flatMap(({ parts }) => parts).find((part) => part.functionResponse)?.functionResponse;
+  const answer = candidate(result ? `${ANSWER} ${JSON.stringify(result.response)}` : ANSWER);
+  if (command && !result)
+    answer.candidates[0].content.parts = [{ functionCall: { name: "run_shell_command", args: { command } } }];
+  events(response, [answer]);
+}
+
+/**
+ * The providers' APIs, as far as the agents need them. `prompts` holds each model call, and `onPrompt` runs while the
+ * agent waits for its answer. `other` answers every other request.
+ */
+export async function mockModels(command, { onPrompt = () => {}, other = notFound } = {}) {
   const prompts = [];
   const server = await mock(async (request, response) => {
     const raw = await buffer(request);
     const path = request.url.split("?")[0];
     if (request.method !== "POST" || !/\/v1\/(messages|responses)$|[gG]enerateContent$/.test(path))
-      return response.writeHead(404).end("{}");
+      return other(request, response, raw.toString());
     const body = JSON.parse(request.headers["content-encoding"] === "gzip" ? gunzipSync(raw) : raw);
     prompts.push({ headers: request.headers, path, body });
+    onPrompt();
     if (path.endsWith("/messages")) return anthropic(body, response, command);
     if (path.endsWith("/responses")) return responses(body, response, command);
-    if (path.endsWith(":streamGenerateContent")) return events(response, [candidate(ANSWER)]);
+    if (path.endsWith(":streamGenerateContent")) return google(body, response, command);
     response
       .setHeader("content-type", "application/json")
       .end(JSON.stringify(candidate('{"complexity_reasoning":"x","complexity_score":1}')));

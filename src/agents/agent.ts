@@ -11,6 +11,7 @@ export interface AgentContext {
   granted: string[];
   /** Whether it has a login of its own, or is about to make one. */
   hasOwnLogin: boolean;
+  isLockedDown: boolean;
   /** The caller's gateways, by the name of their `*_BASE_URL` variable. */
   baseUrls: Record<string, string>;
 }
@@ -26,6 +27,8 @@ export interface Agent {
   hosts: string[];
   /** What a subscription's login and token refresh need. */
   loginHosts: string[];
+  /** Where it reads its list of models. */
+  readOnlyHosts?: string[];
   login?: {
     /** The arguments that start its own flow. */
     args: string[];

@@ -21,10 +21,12 @@ const pi: Agent = {
     args: ["auth", "login", "openai-codex"],
     held: loginsByProvider(".pi/agent/auth.json", { openai: "openai-codex", "openai-apps": "openai", xai: "xai" }),
   },
+  readOnlyHosts: ["pi.dev"],
   setUp: PI_SET_UP,
   state: [".pi"],
   yolo: ["--approve"],
-  environment: () => ({ PI_SKIP_VERSION_CHECK: "1" }),
+  // Offline, it skips a project's packages without a word. Under lockdown it could not fetch them anyway.
+  environment: ({ isLockedDown }) => ({ PI_SKIP_VERSION_CHECK: "1", ...(isLockedDown && { PI_OFFLINE: "1" }) }),
   // An extension, because pi's own settings would outlast the gateway.
   files: ({ baseUrls }) => ({
     "gateways.js": `export default (pi) => ${JSON.stringify(gatewaysByProvider(baseUrls, ""))}.forEach(([name, baseUrl]) => pi.registerProvider(name, { baseUrl }));`,

@@ -9,11 +9,13 @@ export const isSame = (one: unknown, other: unknown): boolean => JSON.stringify(
 
 const own = (settings: Settings, key: string): unknown => (Object.hasOwn(settings, key) ? settings[key] : undefined);
 
+type Choice = (lower: unknown, upper: unknown, key: string) => unknown;
+
 /** Tables are merged. Of two other values for one key, `choose` makes one. */
-function merged(under: Settings, over: Settings, choose: (lower: unknown, upper: unknown) => unknown): Settings {
+function merged(under: Settings, over: Settings, choose: Choice): Settings {
   const entries = Object.entries(over).map(([key, upper]) => {
     const lower = own(under, key);
-    return [key, isSettings(lower) && isSettings(upper) ? merged(lower, upper, choose) : choose(lower, upper)];
+    return [key, isSettings(lower) && isSettings(upper) ? merged(lower, upper, choose) : choose(lower, upper, key)];
   });
   return { ...under, ...Object.fromEntries(entries) };
 }
@@ -23,9 +25,14 @@ const joined = (first: unknown[], second: unknown[]): unknown[] => [
   ...second.filter((item) => !first.some((other) => isSame(item, other))),
 ];
 
-/** `over` wins, and lists are joined. */
+/** Two command lines, joined, would be neither. */
+const COMMAND_LINES = ["command", "args", "notify"];
+
+/** `over` wins, and other lists than command lines are joined. */
 export const withOverrides = (under: Settings, over: Settings): Settings =>
-  merged(under, over, (lower, upper) => (Array.isArray(lower) && Array.isArray(upper) ? joined(lower, upper) : upper));
+  merged(under, over, (lower, upper, key) =>
+    Array.isArray(lower) && Array.isArray(upper) && !COMMAND_LINES.includes(key) ? joined(lower, upper) : upper,
+  );
 
 /** Fills in only what `current` lacks. Lists are joined. */
 export const withDefaults = (current: Settings, defaults: Settings): Settings =>

@@ -50,6 +50,7 @@ export function describeStart(inputs: StartInputs): Start {
     baseUrls: plan.baseUrls,
     has: (name) => granted.has(name),
     granted: [...granted],
+    isLockedDown: plan.policy.lockdown,
     hasOwnLogin: plan.isLogin || hasOwnLogin(plan.home.ownLogin, agent),
   };
   const { setUp, logins } = inputs;

@@ -53,7 +53,7 @@ export async function planAccess(
     allow: lockdown ? gateways : [...allowed, ...harness.allow, ...gateways],
     providers: lockdown ? lockedHosts : [...agent.hosts, ...agent.loginHosts],
     loginHosts: loginHostsOf({ providers: agent.login?.held?.providers ?? [] }),
-    readOnly: lockdown ? [] : readOnlyHosts(registry),
+    readOnly: lockdown ? [] : readOnlyHosts(agent, registry),
     rules: builtInRules(baseUrls, registry),
     upstreams: [],
   };

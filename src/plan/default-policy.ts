@@ -26,8 +26,10 @@ export function hostOfUrl(text: string): string | undefined {
   return endpoint && formatEndpoint(endpoint);
 }
 
-export function readOnlyHosts(npmRegistry: string | undefined): Policy["readOnly"] {
-  const posts = new Map(READ_ONLY_HOSTS.map((host): [string, string[]] => [host, []]));
+export function readOnlyHosts(agent: Agent, npmRegistry: string | undefined): Policy["readOnly"] {
+  const posts = new Map(
+    [...READ_ONLY_HOSTS, ...(agent.readOnlyHosts ?? [])].map((host): [string, string[]] => [host, []]),
+  );
   posts.set("github.com", ["/*/*/git-upload-pack"]);
   for (const host of ["registry.yarnpkg.com", hostOfUrl(npmRegistry ?? "")])
     if (host) posts.set(host, ["/**/-/npm/v1/security/**", "/-/npm/v1/security/**"]);

@@ -8,6 +8,7 @@ import { realPath } from "../../host/locations.ts";
 import { stampOf } from "../../workspace/hostile-files.ts";
 import type { WorkingFiles } from "../../workspace/reach.ts";
 import type { Agent } from "../agent.ts";
+import { riskyKeyOf } from "./definitions.ts";
 import { type Bounds, follow } from "./links.ts";
 import { type SetUpList, SHARED_SKILLS } from "./lists.ts";
 import { hostDirectoryOf, listedPaths } from "./on-host.ts";
@@ -41,12 +42,16 @@ export function collectSetUp(agent: Agent, sources: SetUpSources, files: Working
     for (const each of list.hasSharedSkills ? [list, SHARED_SKILLS] : [list]) collector.addUsers(each);
   const logins = [agent.login?.held?.path, agent.login?.own?.inHome].map((path) => basename(path ?? ""));
   if (list) for (const overlay of sources.overlays) collector.addOverlay(overlay, list, logins);
+  collector.dropRiskyDefinitions();
   return collector.setUp;
 }
 
 class Collector {
   readonly setUp: SetUp = { files: new Map(), settings: {}, came: [], stayed: [] };
   readonly #bounds: Bounds;
+  /** The files from the agent's directory on the host that no overlay has replaced, by path under the home. */
+  readonly #usersFiles = new Map<string, { shown: string; path: string }>();
+  #isOverlay = false;
   #bytes = 0;
   #entries = 0;
 
@@ -68,6 +73,7 @@ class Collector {
   }
 
   addOverlay(directory: string, list: SetUpList, logins: string[]): void {
+    this.#isOverlay = true;
     for (const name of filesIn(directory).sort()) {
       const [shown, entry] = [join(directory, name), join(realPath(directory), name)];
       const settingsName = name.replace(/\.jsonc$/, ".json");
@@ -75,6 +81,16 @@ class Collector {
         this.setUp.stayed.push({ what: shown, reason: "it is a login; use `ags login`", isFault: true });
       else if (settingsName in list.settings) this.#addSettings(entry, shown, join(list.directory, settingsName));
       else this.#addItem(entry, shown, join(list.directory, name));
+    }
+  }
+
+  /** Last, so that nothing is said of a file that the user has also put in an overlay. */
+  dropRiskyDefinitions(): void {
+    for (const [inHome, { shown, path }] of this.#usersFiles) {
+      const key = riskyKeyOf(path, inHome);
+      if (!key) continue;
+      this.setUp.files.delete(inHome);
+      this.#leave(shown, `it sets ${key}, which comes only from agents/NAME/ in ags's configuration`);
     }
   }
 
@@ -103,6 +119,8 @@ class Collector {
         return this.#leave(shown, `the set-up is limited to ${MOST_FILES} files and ${MOST_BYTES >> 20} MiB`);
       this.#bytes += stats.size;
       this.setUp.files.set(inHome, { source: path, stamp: stampOf(path) });
+      if (this.#isOverlay) this.#usersFiles.delete(inHome);
+      else this.#usersFiles.set(inHome, { shown, path });
     }
   }
 

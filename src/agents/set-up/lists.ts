@@ -32,12 +32,12 @@ export const CLAUDE_SET_UP: SetUpList = {
 export const CODEX_SET_UP: SetUpList = {
   directory: ".codex",
   variable: "CODEX_HOME",
-  items: words("AGENTS.md AGENTS.override.md skills prompts rules"),
+  items: words("AGENTS.md AGENTS.override.md skills prompts rules agents themes"),
   settings: {
     "config.toml": words(`model review_model model_reasoning_effort model_reasoning_summary model_verbosity personality
       plan_mode_reasoning_effort service_tier developer_instructions approval_policy web_search hide_agent_reasoning
       file_opener project_doc_fallback_filenames project_doc_max_bytes tui.theme tui.animations tui.status_line
-      tui.alternate_screen tui.keymap tui.show_tooltips`),
+      tui.alternate_screen tui.keymap tui.vim_mode_default tui.show_tooltips`),
   },
   hasSharedSkills: true,
 };
@@ -46,8 +46,8 @@ export const GEMINI_SET_UP: SetUpList = {
   directory: ".gemini",
   items: words("GEMINI.md commands skills agents policies keybindings.json"),
   settings: {
-    "settings.json": words(`model ui output general.vimMode general.defaultApprovalMode context.fileName
-      context.fileFiltering tools.allowed tools.exclude tools.core skills`),
+    "settings.json": words(`model ui general.vimMode general.defaultApprovalMode context.fileName
+      context.fileFiltering tools.allowed tools.confirmationRequired tools.exclude tools.core skills`),
   },
   hasSharedSkills: true,
 };
@@ -61,7 +61,7 @@ export const PI_SET_UP: SetUpList = {
   settings: {
     "settings.json": words(`defaultProvider defaultModel defaultThinkingLevel modelThinkingLevels thinkingBudgets
       enabledModels hideThinkingBlock steeringMode followUpMode doubleEscapeAction treeFilterMode defaultTools compaction
-      branchSummary theme quietStartup tuiMode editorPaddingX terminal images markdown retry enableSkillCommands`),
+      branchSummary theme quietStartup tuiMode editorPaddingX outputPad terminal images markdown retry enableSkillCommands`),
     "mcp.json": [],
   },
   hasSharedSkills: true,
@@ -82,8 +82,13 @@ export const OPENCODE_SET_UP: SetUpList = {
 export const GROK_SET_UP: SetUpList = {
   directory: ".grok",
   variable: "GROK_HOME",
-  items: words("AGENTS.md rules skills commands agents personas"),
-  settings: { "config.toml": words("models.default ui.theme ui.vim_mode ui.compact_mode permission") },
+  items: words("AGENTS.md rules skills commands agents personas pager.toml"),
+  settings: {
+    // Neither table may cross whole: `models` has extra_headers, and `ui` has the status line's command.
+    "config.toml": words(`models.default models.default_reasoning_effort ui.theme ui.auto_dark_theme ui.auto_light_theme
+      ui.vim_mode ui.simple_mode ui.compact_mode ui.screen_mode ui.show_thinking_blocks ui.show_timestamps
+      ui.scroll_speed ui.invert_scroll ui.permission_mode permission skills.disabled`),
+  },
   hasSharedSkills: true,
 };
 
