@@ -101,6 +101,18 @@ describe("stored state", () => {
   });
 });
 
+test.each(["stop", "SIGHUP"])("a direct secret is overwritten when a run ends by %s", async (how) => {
+  const secret = canary();
+  const box = newBox().vault([item("V/db", { DB_PASSWORD: secret })]);
+  const run = await box.start(["-1", "V/db"], BASH);
+  await run.run("echo $DB_PASSWORD >~/.claude/note");
+  expect(filesHolding(secret, [box.directory])).toHaveLength(1);
+  if (how === "stop") await box.ags(["stop", run.name]);
+  else run.child.kill(how);
+  await run.done;
+  expect(filesHolding(secret, [box.directory])).toEqual([]);
+});
+
 describe("the user's set-up", () => {
   const SETTINGS = "node -p 'JSON.stringify(require(process.env.HOME + \"/.claude/settings.json\"))'";
 
@@ -214,11 +226,15 @@ const AGENTS = [
   {
     name: "pi",
     directory: ".pi/agent",
+    model: "claude-haiku-4-5",
+    preference: ["settings.json", '{ "defaultProvider": "anthropic", "defaultModel": "MODEL" }'],
     servers: (path) => ["mcp.json", { mcpServers: { near: stdio(path), far: { url: REMOTE, headers } } }],
   },
   {
     name: "claude",
     directory: ".claude",
+    model: "my-own-model",
+    preference: ["settings.json", '{ "model": "MODEL" }'],
     instructions: "CLAUDE.md",
     servers: (path) => [
       ".claude.json",
@@ -229,6 +245,8 @@ const AGENTS = [
     name: "codex",
     key: "OPENAI_API_KEY",
     directory: ".codex",
+    model: "my-own-model",
+    preference: ["config.toml", 'model = "MODEL"'],
     ask: ["exec"],
     resume: ["exec", "resume", "--last"],
     servers: (path) => [
@@ -240,6 +258,8 @@ const AGENTS = [
     name: "gemini",
     key: "GEMINI_API_KEY",
     directory: ".gemini",
+    model: "my-own-model",
+    preference: ["settings.json", '{ "model": { "name": "MODEL" } }'],
     instructions: "GEMINI.md",
     resume: ["--resume", "latest", "-p"],
     servers: (path) => ["settings.json", { mcpServers: { near: stdio(path), far: { httpUrl: REMOTE, headers } } }],
@@ -247,6 +267,8 @@ const AGENTS = [
   {
     name: "opencode",
     directory: ".config/opencode",
+    model: "claude-haiku-4-5",
+    preference: ["opencode.jsonc", '{ "model": "anthropic/MODEL", /* the cheap one */ }'],
     ask: ["run"],
     resume: ["run", "--continue"],
     // Its sessions are in SQLite.
@@ -265,6 +287,8 @@ const AGENTS = [
     name: "grok",
     key: "XAI_API_KEY",
     directory: ".grok",
+    model: "grok-4.5",
+    preference: ["config.toml", '[models]\ndefault = "MODEL"'],
     servers: (path) => ["config.toml", { mcp_servers: { near: stdio(path), far: { url: REMOTE, headers } } }],
   },
 ].slice(0, process.env.AGS_E2E_AGENTS === "all" ? undefined : 3);
@@ -285,7 +309,7 @@ describe.each(AGENTS)("$name", (agent) => {
     return { box, launch };
   }
 
-  test("gets instructions, a skill and both kinds of MCP server, and writes no direct value", async () => {
+  test("gets instructions, skills, a model and both kinds of MCP server, and writes no direct value", async () => {
     const [onDisk, remoteCalls] = [[], []];
     // Some agents do not wait for their MCP servers.
     const command = `timeout 9 sh -c 'until [ -e /tmp/listed ]; do sleep 0.1; done'; printenv DB_PASSWORD | tr -d '\\n' | sha256sum`;
@@ -300,8 +324,11 @@ describe.each(AGENTS)("$name", (agent) => {
     });
     const { box, launch } = withGrants(model);
     box.write(`${box.home}/${directory}/${instructions}`, "Follow my-own-instructions.");
-    const skill = "---\nname: tidy\ndescription: Use my-own-skill to tidy.\n---\nTidy up.\n";
-    box.write(`${box.home}/${directory}/skills/tidy/SKILL.md`, skill);
+    const skill = (title) => `---\nname: ${title}\ndescription: Tidies.\n---\nTidy up.\n`;
+    box.write(`${box.home}/${directory}/skills/my-own-skill/SKILL.md`, skill("my-own-skill"));
+    box.write(`${box.home}/.agents/skills/my-shared-skill/SKILL.md`, skill("my-shared-skill"));
+    const [preferences, text] = agent.preference;
+    box.write(`${box.home}/${directory}/${preferences}`, text.replace("MODEL", agent.model));
     const [file, settings] = servers(`${INSIDE.home}/${directory}/server.cjs`);
     box.write(`${box.config}/agents/${name}/${file}`, (file.endsWith(".toml") ? toml : JSON.stringify)(settings));
     box.write(`${box.config}/agents/${name}/server.cjs`, SERVER);
@@ -309,7 +336,10 @@ describe.each(AGENTS)("$name", (agent) => {
     const { stdout, stderr } = await launch(...ask, "hi");
     expect.soft(stdout, stderr).toContain(digest);
     const sent = JSON.stringify(model.prompts.map(({ body }) => body));
-    expect.soft(["my-own-instructions", "my-own-skill"].filter((text) => !sent.includes(text))).toEqual([]);
+    const expected = ["my-own-instructions", "my-own-skill", ...(name === "claude" ? [] : ["my-shared-skill"])];
+    expect.soft(expected.filter((words) => !sent.includes(words))).toEqual([]);
+    const { path, body } = model.prompts.findLast((prompt) => JSON.stringify(prompt.body).includes(digest));
+    expect.soft(body.model ?? path).toContain(agent.model);
     expect
       .soft(
         model.requests.find(({ url }) => url.startsWith("/stdio")),
