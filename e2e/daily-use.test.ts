@@ -183,6 +183,8 @@ test("a failed or interrupted build leaves the working image, and prune removes 
   onTestFinished(() => void box.podman("rmi docker.io/library/node:24-trixie-slim"));
   // An interrupted Podman leaves its scratch directories behind.
   box.env.TMPDIR = box.mkdir(`${box.directory}/tmp`);
+  // An earlier test may have installed it for this throwaway user.
+  box.podman("rmi --ignore $(podman images --quiet localhost/ags-agent-grok) localhost/none");
   const failed = await box.ags(["image", "build", "grok"], {
     env: { ...through(1).env, npm_config_registry: "https://127.0.0.1:1/" },
   });

@@ -369,7 +369,7 @@ describe.each(AGENTS)("$name", (agent) => {
   });
 });
 
-test("pi installs a project's packages", async () => {
+test("pi installs a project's packages, and under lockdown starts without them", async () => {
   const box = newBox();
   const manifest = { name: "pi-test-package", version: "1.0.0", pi: { extensions: ["index.js"] } };
   box.write("../package/package.json", JSON.stringify(manifest));
@@ -388,6 +388,8 @@ test("pi installs a project's packages", async () => {
   await box.ags(["pi", "--", "--version"]);
   box.policy({ port: model.port }).write(".pi/settings.json", '{ "packages": ["npm:pi-test-package"] }');
   const env = { ANTHROPIC_API_KEY: canary(), npm_config_registry: "https://npm.example.test/" };
+  const locked = await box.ags(["pi", "--lockdown", "--", "-p", "hi"], { env });
+  expect(locked).toMatchObject({ stdout: expect.stringContaining(ANSWER), stderr: "" });
   const { stdout, stderr } = await box.ags(["pi", "--", "-p", "hi"], { env });
   expect(stderr).toContain("the-package-loaded");
   expect(stdout).toContain(ANSWER);
