@@ -144,6 +144,20 @@ describe("no commit is lost", () => {
     expect(await box.shell([], "git -C lib log -1 --format=%s")).toMatchObject({ status: 0, stdout: "inside\n" });
   });
 
+  test("so are its stash and its branches there, whatever the submodule's name, and with no reflog", async () => {
+    const box = repository();
+    box.sh("git init -q ../library; git -C ../library commit -q --allow-empty -m upstream");
+    const script = `for name in lib/objects stashed unlogged; do git -c protocol.file.allow=always submodule -q add ../library $name; done
+      git -C lib/objects commit -q --allow-empty -m named
+      (cd stashed; touch a; git add a; git stash -q -m put)
+      (cd unlogged; git commit -q --allow-empty -m unlogged; git switch -q --detach HEAD~; rm -r ../.git/modules/unlogged/logs)
+      git commit -qam with; git rm -qf lib/objects stashed unlogged; git commit -qm without`;
+    expect((await box.shell(["-d", "../library:ro"], script)).stderr).toMatch(/commits are kept/);
+    const kept = box.sh("git for-each-ref --format='%(subject)' refs/ags/kept").split("\n");
+    expect(kept.sort()).toEqual(["On main: put", "named", "unlogged"]);
+    expect(await box.shell([], "true")).toMatchObject(QUIET);
+  });
+
   test("an emptied git directory deletes nothing, and the next launch has a whole one", async () => {
     const box = repository();
     box.sh(work);
@@ -172,6 +186,11 @@ test("a rebase that may not cross stays whole in the agent's directory, for the 
   expect(box.sh("git status -sb; git log --format=%s")).toBe("## topic\ntopic\nmain\nfirst");
 });
 
+/** A submodule whose git directory does not point back at it, so that ags does not mirror it. */
+const UNMIRRORED = `git init -q --bare c.git; mkdir -p c.git/worktrees/w wt; echo "ref: refs/heads/w" >c.git/worktrees/w/HEAD
+  git -C c.git config core.bare false; echo ../.. >c.git/worktrees/w/commondir; echo gitdir: ../c.git/worktrees/w >wt/.git
+  touch wt/f; git -C wt add f; git -C wt commit -qm x`;
+
 describe("a repository among the working files runs nothing", () => {
   const inClone = `cd deps/clone; ${EVERYDAY}`;
   test.each([
@@ -197,6 +216,21 @@ describe("a repository among the working files runs nothing", () => {
       setUp: "mkdir deps; git clone -q --separate-git-dir deps/store . deps/clone",
       plant: 'git -C deps/clone config core.fsmonitor "$PLANT"',
       trigger: inClone,
+    },
+    {
+      title: "the git directory of a submodule that is not mirrored",
+      setUp: `${UNMIRRORED}; git add wt 2>/dev/null`,
+      plant: 'git config -f c.git/config core.fsmonitor "$PLANT"; rm c.git/HEAD',
+    },
+    {
+      title: "the hooks of a submodule that is not mirrored",
+      setUp: `git config --global core.hooksPath tools; ${UNMIRRORED}; git add wt 2>/dev/null`,
+      plant: "hook wt/tools/post-index-change; touch -d 2020-01-01 wt/f",
+    },
+    {
+      title: "a submodule of a submodule that is not mirrored",
+      setUp: `${UNMIRRORED}; git -C wt update-index --add --cacheinfo 160000,$(git rev-parse HEAD),in; git add wt 2>/dev/null`,
+      plant: "armed wt/in",
     },
     {
       title: "a bare remote",
@@ -282,16 +316,32 @@ body = open('.git/index', 'rb').read()[:-20].replace(b'XgitXhooksX', b'.git/hook
 open('.git/index', 'wb').write(body + hashlib.sha1(body).digest())")`,
       "cd q; git checkout .; git checkout .",
     ],
+    [
+      "inside a directory that is set aside",
+      "git init -q --bare r.git; rm r.git/config; mkdir r.git/config; armed r.git/config/n",
+      visit("r.git/config*/n"),
+    ],
+    [
+      "that was there, and whose common directory has been changed",
+      'git config -f c.git/config core.fsmonitor "$PLANT"; rm c.git/HEAD',
+      "cd c.git/worktrees/w; git --work-tree=. status",
+    ],
+    [
+      "that was there behind a link, and has been changed",
+      'git -C linked config core.fsmonitor "$PLANT"',
+      visit("linked"),
+    ],
     ["that was there, and has been changed", "hook data.git/hooks/pre-receive", "git push data.git main:x"],
   ];
   test("one that the agent makes is disarmed at exit, however it is hidden", async () => {
-    const setUp =
-      "git config core.hooksPath tools; git clone -q --bare . data.git; git clone -q --bare . kept.git; hook kept.git/hooks/update";
+    const setUp = `git config core.hooksPath tools; git clone -q --bare . data.git; git clone -q --bare . kept.git
+      hook kept.git/hooks/update; ${UNMIRRORED}; rm wt/.git
+      for name in linked kept; do git init -q $name; mv $name/.git $name-store; ln -s ../$name-store $name/.git; done`;
     let box;
     for (const [, plant, trigger] of hidden) box = showThatItRuns({ setUp, plant, trigger });
     const { stderr } = await box.shell([], [TOOLS, ...hidden.map(([, plant]) => plant)].join("\n"));
     expect(stderr).toMatch(/set aside/);
-    expect(stderr).not.toMatch(/NOT|kept\.git/);
+    expect(stderr).not.toMatch(/NOT|kept/);
     for (const [title, , trigger] of hidden) expect(isTripped(box, trigger), title).toBe(false);
     expect(box.sh("git -C node_modules/x log --format=%s; stat -c %a a; chmod -R u+rwx a")).toMatch(/x\n100$/);
   });

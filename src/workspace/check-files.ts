@@ -20,6 +20,9 @@ import { reportPaths } from "./report.ts";
 import { scratchOf } from "./scratch.ts";
 import { type Found, Walk } from "./walk.ts";
 
+/** Each round reaches the repositories inside the directories that the round before set aside. */
+const MOST_ROUNDS = 20;
+
 export interface Checked {
   /** Whether every directory was searched, and every danger set aside. */
   isComplete: boolean;
@@ -63,13 +66,20 @@ export async function checkWorkingFiles(
       found = await search();
     }
     const aside = new SetAside(walk);
-    const isBorrowing = await checkNewRepositories({ record, guards, found, aside, isAlone });
+    let isBorrowing = false;
+    for (let round = 1; ; round++) {
+      isBorrowing = await checkNewRepositories({ record, guards, found, aside, isAlone });
+      const moved = aside.movedDirectories.splice(0);
+      if (round === MOST_ROUNDS) aside.stuck.push(...moved);
+      if (round === MOST_ROUNDS || moved.length === 0) break;
+      found = await search();
+    }
     const watched = new Set([...found.hostRunFiles, ...Object.keys(guards.hostRunFiles)]);
     const changed = [...watched].filter((path) => fingerprintOf(path) !== guards.hostRunFiles[path]);
     for (const path of changed) guards.hostRunFiles[path] = fingerprintOf(path);
     reportPaths(record.workspace, {
       setAside: aside.done,
-      stuck: aside.stuck,
+      stuck: [...new Set(aside.stuck)],
       unreadable: found.unreadable.map(fromBytes),
       changed: changed.filter((path) => fingerprintOf(path) && !isHuskysOwn(path)).map(fromBytes),
     });

@@ -10,7 +10,7 @@ import { asPath, exactlyFromBytes, fromBytes, toBytes } from "./bytes.ts";
 import { type Copied, chooseCopies, linkedPrograms } from "./choose-copies.ts";
 import { fingerprintsOf } from "./fingerprint.ts";
 import { gitDirectoryOf } from "./git/layout.ts";
-import { partsThatGitObeys } from "./git/new-repositories/parts.ts";
+import { fingerprintOfPart, partsThatGitObeys } from "./git/new-repositories/parts.ts";
 import { localRemotes, readCheckout, type SurveyedCheckout, type Surveyor } from "./git/read-checkout.ts";
 import { type CheckoutPlace, mayBeAgents, Repositories, type Repository } from "./git/repositories.ts";
 import type { Git } from "./git/run-git.ts";
@@ -76,9 +76,19 @@ async function surveyWith(walk: Walk, files: WorkingFiles, surveyor: Surveyor): 
   // Other bare repositories are often a project's test data, which the agent must be able to edit.
   for (const path of bare) if ([...files.writable, ...remotes].includes(path)) take(repositories.addBare(path, others));
 
+  const mirrored = (await Promise.all(readings)).map(({ workTree }) => workTree);
+  const unmirroredReadings: Promise<SurveyedCheckout>[] = [];
+  for (const dotGit of new Set([...(files.repositoryRoot ? [ownDotGit] : []), ...dotGits])) {
+    if (mirrored.includes(dirname(dotGit))) continue;
+    const { unmirrored, bare: behind } = repositories.addUnmirrored(dotGit);
+    take(behind);
+    if (unmirrored) unmirroredReadings.push(limit(readCheckout, unmirrored, new Map(), surveyor));
+  }
+
   const checkouts = await Promise.all(readings);
+  const obeyed = [...checkouts, ...(await Promise.all(unmirroredReadings))];
   refuseInsideGitDirectories(files, repositories);
-  const gitlinks = checkouts
+  const gitlinks = obeyed
     .flatMap(({ gitlinks: paths }) => paths)
     .filter((path) => reach.isWritable(path) && !repositories.suspects.has(join(path, ".git")));
   for (const dotGit of [ownDotGit, ...[...files.writable, ...gitlinks].map((path) => join(path, ".git"))])
@@ -87,7 +97,7 @@ async function surveyWith(walk: Walk, files: WorkingFiles, surveyor: Surveyor): 
   const copies = chooseCopies(files, reach, uninitialised, [
     ...onCallersPath(files.workspace),
     ...namedBySettings((await outside) ?? [], files.workspace),
-    ...checkouts.flatMap(({ settings, repository, workTree }) => [
+    ...obeyed.flatMap(({ settings, repository, workTree }) => [
       ...hooksIn(join(repository.commonDirectory, "hooks")),
       ...namedBySettings(settings, workTree ?? repository.commonDirectory),
     ]),
@@ -112,11 +122,11 @@ async function surveyWith(walk: Walk, files: WorkingFiles, surveyor: Surveyor): 
     checkouts,
     outside: await outside,
     places,
-    gitParts: fingerprintsOf(
+    gitParts: Object.fromEntries(
       [found, inside]
         .flatMap(partsThatGitObeys)
-        .map(({ path }) => path)
-        .filter(isTheUsers),
+        .filter(({ path }) => isTheUsers(path))
+        .map((part) => [part.path, fingerprintOfPart(part, reach.isWritable)]),
     ),
     hostRunFiles: fingerprintsOf([...found.hostRunFiles, ...linkedPrograms(copies, reach).map(toBytes)]),
   };

@@ -13,7 +13,7 @@ import { type Outcome, pass } from "./mirror/pass.ts";
 import type { Mirror } from "./mirror/sides.ts";
 import { isStillThere, objectMounts, type PrivateRepository, stampsOf } from "./private-repository.ts";
 import type { Git } from "./run-git.ts";
-import { type Stranded, salvage } from "./salvage.ts";
+import { salvage } from "./salvage.ts";
 import { Place } from "./side/place.ts";
 import { localSide } from "./side/side.ts";
 
@@ -89,15 +89,15 @@ export class Mirrors {
     return passUntilDone(this.of(repository), () => stampsOf(repository), isAlone);
   }
 
-  salvage(repository: PrivateRepository, stranded: Stranded): Promise<void> {
+  salvage(repository: PrivateRepository, gitDirectory: string): Promise<void> {
     const mirror = this.of(repository);
     const agent = this.#agents.side({
-      commonDirectory: stranded.gitDirectory,
+      commonDirectory: gitDirectory,
       workTrees: {},
       exchange: mirror.exchange,
       owner: "",
     });
-    return salvage({ ...mirror, agent }, stranded, repository.privateDirectory);
+    return salvage({ ...mirror, agent }, gitDirectory, repository.privateDirectory);
   }
 
   async close(): Promise<void> {

@@ -74,6 +74,22 @@ export class Repositories {
       : undefined;
   }
 
+  /**
+   * Takes in a `.git` that gave no checkout, though the host's git obeys it. Returns a checkout that is only to be
+   * read, for what its work tree needs guarded, and the repository that it leads to, if the agent could write that.
+   */
+  addUnmirrored(dotGit: string): { unmirrored?: CheckoutPlace; bare?: CheckoutPlace } {
+    const named = gitDirectoryOf(dotGit) ?? dotGit;
+    const gitDirectory = realPath(named);
+    if (this.suspects.has(dotGit) || !isGitDirectory(gitDirectory)) return {};
+    const [commonDirectory, workTree] = [commonDirectoryOf(gitDirectory), dirname(dotGit)];
+    const name = relative(commonDirectory, gitDirectory) || ".";
+    const workTrees = { [name]: workTree };
+    const repository = { commonDirectory, identity: "", workTrees, isWritable: false, isForeign: true, objects: [] };
+    const isExposed = this.gitFiles.has(dotGit) && this.#reach.isWritable(commonDirectory);
+    return { unmirrored: { repository, name, workTree }, bare: isExposed ? this.#add(commonDirectory) : undefined };
+  }
+
   #add(gitDirectory: string, workTree?: string): CheckoutPlace | undefined {
     const reach = this.#reach;
     const commonDirectory = commonDirectoryOf(gitDirectory);

@@ -1,48 +1,58 @@
 // The agent can make commits in a submodule that then has no place on the host: it has switched to a branch without
 // it, or the user has checked it out too. Those commits are kept in the repository above, so that none is lost.
-import { basename, dirname, join, relative } from "node:path";
+import { basename, join, relative } from "node:path";
 import { quote } from "shlex";
-import { isWithinAny } from "../../host/locations.ts";
-import { exactlyFromBytes } from "../bytes.ts";
-import { plainBytes } from "../hostile-files.ts";
+import { entryAt, filesIn } from "../../host/files.ts";
 import { AgreedFile } from "./mirror/agreed.ts";
 import { abandonedAmong, keep, keptName } from "./mirror/keep.ts";
 import { failing, fetchObjects } from "./mirror/objects.ts";
 import type { Mirror } from "./mirror/sides.ts";
 import type { PrivateRepository } from "./private-repository.ts";
+import { asLines, linesOf } from "./run-git.ts";
 import { commitsMadeIn } from "./side/read.ts";
-import { treeOf } from "./stamps.ts";
+import type { Side } from "./side/side.ts";
+import { repositoryStamp } from "./stamps.ts";
+import { OBJECT_ID } from "./state.ts";
 
-export interface Stranded {
-  gitDirectory: string;
-  commits: string[];
+const MOST_DIRECTORIES = 20_000;
+
+/** The submodules' git directories that have changed since they were last salvaged. Those in `mirrored` need none. */
+export function strandedIn({ privateDirectory, directory }: PrivateRepository, mirrored: string[]): string[] {
+  const inside = (path: string): string[] =>
+    (entryAt(path)?.isDirectory() ? filesIn(path) : []).map((name) => join(path, name));
+  const modulesOf = (gitDirectory: string): string[] =>
+    [gitDirectory, ...inside(join(gitDirectory, "worktrees"))].flatMap((checkout) =>
+      entryAt(checkout)?.isDirectory() ? inside(join(checkout, "modules")) : [],
+    );
+  const found: string[] = [];
+  // A submodule's name can have slashes, so its git directory can be at any depth.
+  const queue = modulesOf(privateDirectory);
+  for (const path of queue) {
+    if (mirrored.includes(path) || !entryAt(path)?.isDirectory()) continue;
+    const isGitDirectory = entryAt(join(path, "HEAD"))?.isFile();
+    if (isGitDirectory) found.push(path);
+    if (queue.length < MOST_DIRECTORIES)
+      queue.push(...(isGitDirectory ? modulesOf(path) : inside(path)).slice(0, MOST_DIRECTORIES));
+  }
+  const { salvaged = [] } = (found.length > 0 && new AgreedFile(directory).summary()) || {};
+  return found.filter((path) => !salvaged.includes(repositoryStamp(path)));
 }
 
-/** `mirrored` are the private directories that have a counterpart on the host. */
-export function strandedIn(
-  { privateDirectory, directory, workTrees }: PrivateRepository,
-  mirrored: string[],
-): Stranded[] {
-  const modules = [".", ...Object.keys(workTrees)].map((checkout) => join(privateDirectory, checkout, "modules"));
-  const inner = mirrored.filter((path) => isWithinAny(path, modules));
-  const reflogs = treeOf([...new Set(modules)], /\/(objects|refs)$/)
-    .files.flatMap((path) => (path.endsWith("/logs/HEAD") ? (exactlyFromBytes(path) ?? []) : []))
-    .filter((path) => !isWithinAny(path, inner));
-  const { salvaged = [] } = (reflogs.length > 0 && new AgreedFile(directory).summary()) || {};
-  return reflogs
-    .map((path) => ({
-      gitDirectory: dirname(dirname(path)),
-      commits: commitsMadeIn([plainBytes(path) ?? ""]).filter((id) => !salvaged.includes(id)),
-    }))
-    .filter(({ commits }) => commits.length > 0);
+/** What was committed or stashed there, and is on no remote. */
+async function unpushedIn(agent: Side): Promise<string[]> {
+  const format = "--format=%H %H %x09%gs";
+  const reflogs = await agent("ask", { args: ["log", "--walk-reflogs", "--no-show-signature", format, "--all"] });
+  // Without a reflog, nothing tells a detached HEAD that was checked out from one that was committed on.
+  const input = asLines(reflogs ? commitsMadeIn([reflogs]) : ["HEAD"]);
+  const args = ["rev-list", "--ignore-missing", "--branches", "--glob=refs/stas[h]", "--stdin", "--not", "--remotes"];
+  return linesOf(await agent("ask", { args, input })).filter((id) => OBJECT_ID.test(id));
 }
 
 /** The agent's side of `mirror` is the submodule's git directory, and the host's is the repository above it. */
-export async function salvage(
-  mirror: Mirror,
-  { gitDirectory, commits }: Stranded,
-  privateDirectory: string,
-): Promise<void> {
+export async function salvage(mirror: Mirror, gitDirectory: string, privateDirectory: string): Promise<void> {
+  const { notices = [], salvaged = [] } = mirror.agreed.summary() ?? {};
+  const stamp = repositoryStamp(gitDirectory);
+  const commits = (await unpushedIn(mirror.agent)).filter((id) => !salvaged.includes(id));
   const name = basename(gitDirectory);
   const lacking = await failing(commits, (some) => fetchObjects(mirror, some, []));
   const tips = await abandonedAmong(
@@ -52,7 +62,6 @@ export async function salvage(
   );
   const named = tips.map(({ id }) => ({ name: `refs/submodule-${name}`, id }));
   await keep(mirror.host, named);
-  const { notices = [], salvaged = [] } = mirror.agreed.summary() ?? {};
   const fetching = named.map(
     (tip) =>
       `in its submodule ${name}, commits are kept; in yours, run: git fetch "$(git rev-parse --show-superproject-working-tree)" ${quote(keptName(tip))}`,
@@ -63,5 +72,5 @@ export async function salvage(
           `commits in its submodule ${name} could not be kept, and are only in its ${join(".git", relative(privateDirectory, gitDirectory))}`,
         ]
       : [];
-  mirror.agreed.amend({ notices: [...notices, ...fetching, ...staying], salvaged: [...salvaged, ...commits] });
+  mirror.agreed.amend({ notices: [...notices, ...fetching, ...staying], salvaged: [...salvaged, ...commits, stamp] });
 }

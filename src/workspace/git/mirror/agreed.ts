@@ -29,7 +29,7 @@ export interface Agreed {
   /** The git commands that would give the host the agent's own remotes and tracking, and those that the user has seen. */
   suggestions: string[];
   toldSuggestions: string[];
-  /** The commits that were kept from submodules which only the agent has. */
+  /** The commits that were kept from submodules which only the agent has, and the stamps that those had then. */
   salvaged?: string[];
   /** The two sides' stamps, if nothing was left to carry when they had them. */
   settled?: { host: string; agent: string };

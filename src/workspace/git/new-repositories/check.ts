@@ -1,18 +1,16 @@
 // Working files are shared, so a repository that the agent makes among them is one that the user's git may obey. After
 // a run, whatever in such a repository could start a program is set aside. Its history and its files stay.
 // Only the layouts that everyday commands make are let through: git has too many others to follow them all.
-import { existsSync } from "node:fs";
 import { entryAt } from "../../../host/files.ts";
 import { isWithin, isWithinAny, realPath } from "../../../host/locations.ts";
 import { asPath, exactlyFromBytes, toBytes } from "../../bytes.ts";
-import { fingerprintOf } from "../../fingerprint.ts";
 import { lastingIdentity, plainBytes } from "../../hostile-files.ts";
 import { type Guards, type RunRecord, rootsOf } from "../../records.ts";
 import type { Found } from "../../walk.ts";
 import { commonDirectoryOf, gitDirectoryOf, gitFileOf, isGitDirectory } from "../layout.ts";
 import { isStillThere } from "../private-repository.ts";
 import { borrowedFrom, takeOwnCopies } from "./borrowed-objects.ts";
-import { type Part, partsThatGitObeys } from "./parts.ts";
+import { fingerprintOfPart, type Part, partsThatGitObeys } from "./parts.ts";
 import type { SetAside } from "./set-aside.ts";
 import { verdictOn } from "./verdict.ts";
 import { judgeWorkTree } from "./work-tree.ts";
@@ -31,9 +29,9 @@ export async function checkNewRepositories(check: Check): Promise<boolean> {
   const { record, guards, found, aside, isAlone } = check;
   const guarded = new Set(Object.values(guards.covered));
   const isGuarded = (path: string): boolean => guarded.has(lastingIdentity(asPath(path)) ?? "");
-  // A `.git` file that led nowhere at launch is a new one once something is there.
-  const isUnchanged = ({ path, kind }: Part): boolean =>
-    guards.gitParts[path] === fingerprintOf(path) && !(kind === "git file" && leadsSomewhere(path));
+  const isWritable = (path: string): boolean =>
+    isWithinAny(path, rootsOf(record)) && !isWithinAny(path, Object.keys(guards.covered));
+  const isUnchanged = (part: Part): boolean => guards.gitParts[part.path] === fingerprintOfPart(part, isWritable);
   const changed = partsThatGitObeys(found).filter((part) => !isGuarded(part.path) && !isUnchanged(part));
   const borrowing = changed.filter(
     (part) => isOnlyARepository(part.gitDirectory, record) && borrowedFrom(part, guards),
@@ -42,9 +40,10 @@ export async function checkNewRepositories(check: Check): Promise<boolean> {
   // The parts come in an order in which each is judged only after those that git would obey in reading it.
   for (const part of changed.filter((other) => !borrowing.includes(other)))
     await aside.attempt(part.path, () => (part.kind === "git file" ? judgeGitFile(part, check) : judge(part, check)));
+  // A `.git` directory that was no repository at launch has not had its work tree guarded.
   const isUsers = (dotGit: string): boolean =>
     isGuarded(dotGit) ||
-    (exactlyFromBytes(dotGit) === undefined &&
+    ((exactlyFromBytes(dotGit) === undefined || dotGit in guards.gitParts) &&
       wasThere(dotGit, guards) &&
       !changed.some(({ path }) => isWithin(path, dotGit)));
   for (const dotGit of found.dotGits.filter((path) => !isUsers(path)))
@@ -57,11 +56,6 @@ export async function checkNewRepositories(check: Check): Promise<boolean> {
 
 const wasThere = (directory: string, { gitParts }: Guards): boolean =>
   Object.keys(gitParts).some((path) => isWithin(path, directory));
-
-function leadsSomewhere(path: string): boolean {
-  const dotGit = exactlyFromBytes(path);
-  return dotGit !== undefined && existsSync(`${gitDirectoryOf(dotGit) ?? dotGit}/`);
-}
 
 /** A bare repository can be any directory, even the workspace, whose `config` and `hooks` are the project's own. */
 function isOnlyARepository(gitDirectory: string, record: RunRecord): boolean {

@@ -17,6 +17,8 @@ export class SetAside {
   /** The new names of what was set aside, and the paths that could not be. */
   readonly done: string[] = [];
   readonly stuck: string[] = [];
+  /** What is inside a directory that was set aside has a new path, so it must be searched for again. */
+  readonly movedDirectories: string[] = [];
 
   constructor(walk: Walk) {
     this.#walk = walk;
@@ -26,6 +28,7 @@ export class SetAside {
   put(path: string, replacement?: string): void {
     this.#change(path, this.#suffix, (from, to) => {
       renameSync(from, to);
+      if (entryAt(to)?.isDirectory()) this.movedDirectories.push(fromBytes(path) + this.#suffix);
       if (replacement !== undefined) writeFileSync(from, replacement, { flag: "wx" });
     });
   }

@@ -31,7 +31,8 @@ export async function exportPack(
   const args = [
     "pack-objects",
     "--revs",
-    "--local",
+    // With no history in common, what this side borrows is from some other repository, and the host needs it too.
+    ...(haves.length > 0 ? ["--local"] : []),
     "--stdout",
     "--quiet",
     "--delta-base-offset",
