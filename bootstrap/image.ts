@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { INSIDE } from "../src/handoff/container.ts";
 
@@ -18,8 +18,9 @@ export function fitToImage(environment: Record<string, string>): Record<string, 
   if (locales.length > 0 && !existsSync(join(LOCALES, "locale-archive"))) {
     // Under its own name C.UTF-8 stands in, so that programs neither warn nor fall back to ASCII.
     const standIns = join(INSIDE.home, ".locales");
-    mkdirSync(standIns);
-    for (const locale of new Set(locales)) symlinkSync(join(LOCALES, "C.utf8"), join(standIns, locale));
+    mkdirSync(standIns, { recursive: true });
+    for (const locale of new Set(locales))
+      if (!readdirSync(standIns).includes(locale)) symlinkSync(join(LOCALES, "C.utf8"), join(standIns, locale));
     fitted.LOCPATH = `${LOCALES}:${standIns}`;
   }
   return fitted;

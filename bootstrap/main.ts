@@ -7,11 +7,13 @@ import { listen } from "../src/handoff/listen.ts";
 import { takePayload, takeVariables } from "../src/handoff/payload.ts";
 import { marksOf } from "../src/handoff/secret-marks.ts";
 import { noteVariables } from "../src/handoff/secure-note.ts";
+import { become, takeStreams, underInit } from "./become.ts";
 import { databasesOf } from "./databases.ts";
+import { enter } from "./enter.ts";
 import { fillHome, linkState } from "./home.ts";
 import { fitToImage } from "./image.ts";
 import { refuseOtherSpellings } from "./mounts.ts";
-import { assertFitsExec, closeInheritable, resolveCommand } from "./program.ts";
+import { assertFitsExec, resolveCommand } from "./program.ts";
 import { staleFiles } from "./set-up.ts";
 import { insideTmux } from "./tmux.ts";
 
@@ -39,7 +41,7 @@ const methods: BootstrapMethods = {
     });
   },
 
-  prepare({ command, environment, brokered, home, secretNames, tmux, mounts, workspace, umask }) {
+  prepare({ command, environment, brokered, home, secretNames, tmux, mounts, workspace, umask, attachment }) {
     assertMounted(mounts);
     refuseOtherSpellings(mounts.map(([path]) => path));
     process.chdir(workspace);
@@ -53,10 +55,12 @@ const methods: BootstrapMethods = {
     const variables = new Map([...Object.entries(fitToImage(environment)), ...fromSets, ...grants]);
 
     const agent = resolveCommand(command, environment.PATH ?? "");
-    const argv = tmux ? insideTmux(agent, environment.PATH ?? "") : agent;
+    const argv = underInit(tmux ? insideTmux(agent, environment.PATH ?? "") : agent, attachment);
     assertFitsExec(argv, variables, setTitles);
-    exec = () =>
-      (process.execve as NonNullable<typeof process.execve>)(argv[0] as string, argv, Object.fromEntries(variables));
+    exec = () => {
+      takeStreams(attachment.streams);
+      return become(argv, Object.fromEntries(variables));
+    };
     const { databases, advice } = databasesOf(variables, fromSets);
     const marks = secretNames.flatMap((name) => marksOf(name, variables.get(name) ?? ""));
     return { databases, advice: [...homeAdvice, ...advice], marks };
@@ -67,11 +71,9 @@ const methods: BootstrapMethods = {
   },
 };
 
+if (process.argv[2] === "enter") enter();
 connect(process, "launcher", methods);
 process.on("disconnect", () => {
   if (!committed || !exec) process.exit(LAUNCH_FAILED);
-  // Node ignores these two, and exec keeps that. A handled signal goes back to its default instead.
-  for (const signal of ["SIGPIPE", "SIGXFSZ"]) process.on(signal, () => {});
-  closeInheritable();
   exec();
 });

@@ -13,7 +13,6 @@ set -g history-limit 50000
 # Detaching would end the container.
 unbind d
 unbind D
-unbind C-z
 `;
 
 /** The tmux server inherits the variables, so every pane has them and no command line does. */
@@ -21,7 +20,12 @@ export function insideTmux(agent: string[], path: string): string[] {
   const settings = join(INSIDE.home, ".tmux.conf");
   const script = join(INSIDE.home, ".agent-then-shell");
   writeFileSync(settings, SETTINGS);
-  // A script, because tmux splits arguments at semicolons. The trap lets the shell outlive a Ctrl-C.
-  writeFileSync(script, `trap : INT\n${agent.map(quote).join(" ")}\nexec /bin/bash -l\n`);
-  return resolveCommand(["tmux", "-u", "-f", settings, "new-session", "-s", "ags", "/bin/sh", script], path);
+  // A script, because tmux splits arguments at semicolons. The agent is a job of the pane's shell, so that Ctrl-Z leads
+  // to that shell and `fg` leads back. Bash has no job control until its first prompt.
+  const once = `unset PROMPT_COMMAND; ${agent.map(quote).join(" ")}`;
+  writeFileSync(script, `. /etc/profile\n. ~/.bash_profile\nPROMPT_COMMAND=${quote(once)}\n`);
+  return resolveCommand(
+    ["tmux", "-u", "-f", settings, "new-session", "-s", "ags", "/bin/bash", "--rcfile", script],
+    path,
+  );
 }

@@ -262,15 +262,6 @@ test("doctor gives the fix for missing subordinate IDs and for the vfs driver", 
   expect(stdout).toMatch(/failed +storage .*vfs.*\n +fix: .*driver = "overlay"/);
 });
 
-test("doctor gives the fix for a missing init program", async () => {
-  const box = new Box(suite.root);
-  const hidden = `mount -t tmpfs tmpfs /usr/libexec/podman; for program in $(type -ap catatonit); do mount --bind /dev/null $program; done; exec ags doctor`;
-  expect(await box.ags(["--mount", "bash", "-c", hidden], { program: "unshare" })).toMatchObject({
-    status: 1,
-    stdout: expect.stringMatching(/failed +runtime +Podman has no init program\n +fix: install catatonit/),
-  });
-});
-
 test("bare ags says how to start, help has examples, and colour follows NO_COLOR and the terminal", async () => {
   const box = new Box();
   expect(await box.ags([])).toMatchObject({ status: 0, stdout: expect.stringMatching(/ags demo/) });

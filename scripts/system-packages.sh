@@ -16,7 +16,6 @@ for group; do
     need git git
     need runc runc
     need uidmap newuidmap
-    need catatonit catatonit /usr/libexec/podman/catatonit
     need slirp4netns slirp4netns pasta
     need iproute2 ip
     # Only a machine that reaches no container registry uses this.
@@ -28,7 +27,8 @@ for group; do
     need acl setfacl
     need gnupg gpg
     need procps pgrep
-    for name in slirp4netns iptables git-lfs tmux sudo pass openssl zsh fish zstd; do need $name $name; done
+    need xvfb Xvfb
+    for name in slirp4netns iptables git-lfs tmux sudo pass openssl xclip zsh fish zstd; do need $name $name; done
     ;;
   bench) need pgbouncer pgbouncer ;;
   esac

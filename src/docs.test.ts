@@ -23,6 +23,8 @@ test("imports run one way", () => {
     cli: 0,
     demo: 0,
     launch: 1,
+    runs: 1.5,
+    terminal: 2,
     plan: 2,
     workspace: 2,
     vault: 2,

@@ -32,9 +32,12 @@ export async function serveControl(path: string, methods: ControlMethods): Promi
   await once(server.listen(path), "listening");
 }
 
+const MOST_WAIT_MS = 10_000;
+
 export function controlClient(path: string): Call<ControlMethods> {
   return async (method, ...[argument]) => {
-    const reply = await text(connect(path).end(JSON.stringify({ method, argument }))).catch(() => "");
+    const socket = connect({ path, signal: AbortSignal.timeout(MOST_WAIT_MS) });
+    const reply = await text(socket.end(JSON.stringify({ method, argument }))).catch(() => "");
     if (!reply) throw new AgsError("that run's broker is not answering", "stop the run and launch it again");
     const { result, failure } = JSON.parse(reply);
     if (failure) throw fromFailure(failure);

@@ -14,6 +14,7 @@ import type { Context } from "./context.ts";
 import { serveControl } from "./control.ts";
 import { pruneLogs } from "./log-files.ts";
 import { Keeper } from "./logins/keeper.ts";
+import { Namespace } from "./namespace.ts";
 import { Ports } from "./ports.ts";
 import { frontVariables } from "./postgres/settings.ts";
 import {
@@ -23,6 +24,7 @@ import {
   type LauncherMethods,
   LOCAL_HOSTS,
   RUN_FILES,
+  type Session,
 } from "./protocol.ts";
 import { State, type StateChange } from "./state.ts";
 import { statusOf, summaryOf } from "./status.ts";
@@ -30,7 +32,9 @@ import { statusOf, summaryOf } from "./status.ts";
 let options: BrokerStart;
 let context: Context;
 let ports: Ports;
-let isGranted = false;
+let namespace: Namespace;
+/** Set once the agent is about to start. */
+let session: Session | undefined;
 
 /** Nothing takes effect until all of it can. */
 async function change(update: StateChange): Promise<State> {
@@ -51,24 +55,34 @@ async function change(update: StateChange): Promise<State> {
   return state;
 }
 
-function requireGranted(): void {
-  if (!isGranted) throw new AgsError("that run is still starting", "try again in a moment");
+function requireStarted(): Session {
+  if (session) return session;
+  throw new AgsError("that run is still starting", "try again in a moment");
+}
+
+function refuseInLockdown(what: string): void {
+  if (context.state.inputs.policy.lockdown)
+    throw new AgsError(`${options.run} is in lockdown, which ${what}`, "launch it without --lockdown");
 }
 
 const control: ControlMethods = {
   status: () => statusOf(context),
   plan: () => options.plan,
+  session: requireStarted,
+  publish(wanted) {
+    requireStarted();
+    refuseInLockdown("opens no port");
+    return namespace.publish(wanted);
+  },
   async allow(host) {
-    requireGranted();
-    const { policy, added } = context.state.inputs;
-    if (policy.lockdown)
-      throw new AgsError(`${options.run} is in lockdown, which allows no other host`, "launch it without --lockdown");
-    await change({ added: [...added, host] });
+    requireStarted();
+    refuseInLockdown("allows no other host");
+    await change({ added: [...context.state.inputs.added, host] });
     context.audit.refused.delete(host);
     return !ports.busy.has(host);
   },
   async reload({ policy, values }) {
-    requireGranted();
+    requireStarted();
     const held = context.state.values;
     const changed = values.filter(([name, value]) => held.has(name) && held.get(name) !== value);
     await change({ policy, values: changed });
@@ -88,13 +102,20 @@ const methods: BrokerMethods = {
     const audit = new Audit(logDirectory, run, () => context.state.masker());
     context = { run, state, authority, addresses: new Addresses(), audit };
     if (options.logins) context.logins = new Keeper(context, options.logins);
-    ports = new Ports(context, launcher);
+    ports = new Ports(context, {
+      // The bootstrap is quicker than a helper. Later the launcher is not asked, since Ctrl-Z may have stopped it.
+      listen: (listener) => (session ? namespace.helper()("listen", listener) : launcher("listen", listener)),
+      claim: (address) => namespace.claim(address),
+    });
     // Done once now, while the container starts, this code is quick when the launch is waiting for it.
     for (const { host } of state.with({}).routes.patterns()) context.addresses.addressOf(host);
     prepareToReceiveSockets();
     await serveControl(join(directory, RUN_FILES.control), control);
   },
-  attach: () => ports.openStandard(),
+  attach(init) {
+    namespace = new Namespace(options.podman, options.writable, init);
+    return ports.openStandard();
+  },
   async grant(names) {
     const values = takeVariables(FIRST_OWN_FD);
     closeSync(FIRST_OWN_FD);
@@ -107,11 +128,13 @@ const methods: BrokerMethods = {
       logins: context.logins?.placeholders() ?? {},
     };
   },
-  async openDatabases(databases) {
+  async ready({ databases, environment, runtime }) {
     if (databases.length > 0) await change({ databases: databases.map(formatEndpoint) });
-    isGranted = true;
+    session = { environment, runtime, writable: options.writable };
   },
+  publish: (wanted, reserved) => namespace.publish(wanted, reserved),
   finish() {
+    namespace?.close();
     context.audit.finish();
     return summaryOf(context);
   },

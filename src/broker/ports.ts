@@ -1,20 +1,28 @@
 import type { Socket as UdpSocket } from "node:dgram";
 import { createServer, type Socket } from "node:net";
-import type { Call } from "../handoff/channel.ts";
+import type { Handle } from "../handoff/channel.ts";
 import { BROKER_ADDRESS } from "../handoff/container.ts";
 import { type Endpoint, formatEndpoint } from "../handoff/endpoint.ts";
 import { toFailure } from "../handoff/errors.ts";
+import type { Listener } from "../handoff/listen.ts";
 import type { Context } from "./context.ts";
-import { type LauncherMethods, PROXY_PORT } from "./protocol.ts";
+import { PROXY_PORT } from "./protocol.ts";
 import type { State } from "./state.ts";
 
 const MAX_CONNECTIONS = 2048;
 const ANY_ADDRESS = "0.0.0.0";
 
+/** The way into the container's network namespace. */
+export interface Inside {
+  listen(listener: Listener): Promise<Handle>;
+  /** Makes an outside address one of the container's own. */
+  claim(address: string): Promise<void>;
+}
+
 /** The broker's listening sockets, all of which live in the container's network namespace. */
 export class Ports {
   readonly #context: Context;
-  readonly #launcher: Call<LauncherMethods>;
+  readonly #inside: Inside;
   /** The hosts whose port could not be opened. */
   readonly busy = new Set<string>();
   readonly #taken = new Set<string>();
@@ -22,9 +30,9 @@ export class Ports {
   #traffic: Promise<import("./traffic.ts").Traffic> | undefined;
   #connections = 0;
 
-  constructor(context: Context, launcher: Call<LauncherMethods>) {
+  constructor(context: Context, inside: Inside) {
     this.#context = context;
-    this.#launcher = launcher;
+    this.#inside = inside;
   }
 
   async openStandard(): Promise<void> {
@@ -42,7 +50,7 @@ export class Ports {
       if (!/^(127\.|::1$)/.test(address)) {
         // An open network has its own way there.
         if (state.inputs.policy.open) continue;
-        await this.#once(address, () => this.#launcher("claim", address));
+        await this.#once(address, () => this.#inside.claim(address));
       }
       const isServed = !address.includes(":") && this.#taken.has(`${ANY_ADDRESS} ${pattern.port}`);
       await this.#openIfFree(isServed ? ANY_ADDRESS : address, pattern);
@@ -69,7 +77,7 @@ export class Ports {
 
   #open(address: string, port: number): Promise<void> {
     return this.#once(`${address} ${port}`, async () => {
-      const handle = await this.#launcher("listen", { address, port });
+      const handle = await this.#inside.listen({ address, port });
       const options = { allowHalfOpen: true, pauseOnConnect: true, noDelay: true };
       createServer(options, (socket) => this.#accept(socket, address, port))
         .on("error", () => {})
@@ -93,7 +101,7 @@ export class Ports {
   }
 
   async #openDns(): Promise<void> {
-    const socket = (await this.#launcher("listen", { address: BROKER_ADDRESS, port: 53, udp: true })) as UdpSocket;
+    const socket = (await this.#inside.listen({ address: BROKER_ADDRESS, port: 53, udp: true })) as UdpSocket;
     socket.on("error", () => {});
     socket.on("message", async (query, { address, port }) => {
       const answer = (await this.#loadTraffic()).answerDns(query);

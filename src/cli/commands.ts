@@ -110,9 +110,19 @@ export async function runCommandLine(argv: string[]): Promise<number> {
     .command("stop <run>")
     .description("stop a run")
     .action(does(async (name) => (await runs()).stop(name)));
+  program
+    .command("exec [run]")
+    .usage("[run] [-- command]")
+    .description("open a shell in a run, or run a command there")
+    .action(does(async (name) => (await runs()).exec(name, agentArgs)));
+
+  const broker = (): Promise<typeof import("./proxy.ts")> => import("./proxy.ts");
+  program
+    .command("publish <[host_port:]port> [run]")
+    .description("show one of a run's ports on your loopback; host port 0 picks a free one")
+    .action(does(async (ports, name) => (await broker()).publish(ports, name)));
 
   const proxy = program.command("proxy").description("look at, or change, a run's broker");
-  const broker = (): Promise<typeof import("./proxy.ts")> => import("./proxy.ts");
   proxy
     .command("status [run]")
     .description("show its hosts and names")

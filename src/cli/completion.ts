@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { usageError } from "../handoff/errors.ts";
-import { isLive, recordedRuns } from "../launch/runs.ts";
 import { configDirectories, launchableNames } from "../plan/harness.ts";
+import { isLive, recordedRuns } from "../runs/registry.ts";
 import { print } from "./output.ts";
 
 // Each shell hands over the words before the cursor, and completes file names if ags offers nothing.

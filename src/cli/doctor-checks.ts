@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { userInfo } from "node:os";
 import { AgsError, throwProblems, toFailure } from "../handoff/errors.ts";
 import { uid, xdgHome } from "../host/locations.ts";
@@ -18,6 +17,8 @@ export interface Finding {
   fix?: string;
 }
 
+import { clipboardReaders, hasDesktop } from "../terminal/paste.ts";
+
 /** The parts of `podman info` that matter here. */
 interface Info {
   version: { Version: string };
@@ -27,10 +28,6 @@ interface Info {
   };
   store: { graphDriverName: string };
 }
-
-const INIT_PATHS = ["/usr/libexec/podman", "/usr/lib/podman", "/usr/local/libexec/podman"].map(
-  (directory) => `${directory}/catatonit`,
-);
 
 function need(condition: unknown, problem: string, fix: string): void {
   if (!condition) throw new AgsError(problem, fix);
@@ -96,7 +93,6 @@ async function podmanFindings(writable: string[]): Promise<Finding[]> {
         "crun refuses this machine's hybrid cgroups",
         "install runc",
       );
-      need(findProgram("catatonit") || INIT_PATHS.some(existsSync), "Podman has no init program", "install catatonit");
       return host.ociRuntime.path;
     }),
     attempt("subuids", () => {
@@ -133,6 +129,11 @@ async function opFindings(writable: string[]): Promise<Finding[]> {
 function helperFinding(writable: string[]): Promise<Finding> {
   const check = (): string => {
     need(findProgram("nsenter", writable), "--publish and `proxy allow` need nsenter", "install util-linux");
+    need(
+      !hasDesktop() || clipboardReaders(writable).length > 0,
+      "pasting an image needs wl-paste or xclip",
+      "install wl-clipboard, or xclip for X11",
+    );
     need(findProgram("ip", writable), "allowing an address needs ip", "install iproute2");
     need(
       uid === 0 || findProgram("pasta", writable) || findProgram("slirp4netns", writable),

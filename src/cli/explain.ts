@@ -97,7 +97,10 @@ export async function explain(request: Request, json: boolean | undefined): Prom
       ...description.allow.map((host) => ["allowed", host]),
       ...(policy.open ? [["allowed", "everything else"]] : description.readOnly.map((host) => ["read-only", host])),
       ...policy.upstreams.map(([host, upstream]) => ["rerouted", `${host} to ${upstream}`]),
-      ...plan.publish.map(({ hostPort, port }) => ["published", `${port} on 127.0.0.1:${hostPort}`]),
+      ...plan.publish.map(({ hostPort, port }) => [
+        "published",
+        `${port} on ${hostPort ? `127.0.0.1:${hostPort}` : "a free port of 127.0.0.1"}`,
+      ]),
     ]),
   ];
   if (plan.sets.length > 0) sections.push("A set's names, and the hosts that they open, show in `ags check`.");

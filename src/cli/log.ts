@@ -6,7 +6,7 @@ import { AgsError } from "../handoff/errors.ts";
 import { printable, quoted } from "../handoff/text.ts";
 import { logDirectory } from "../host/locations.ts";
 import { paint, say } from "../host/terminal.ts";
-import { chooseRun, isLive, recordedRuns } from "../launch/runs.ts";
+import { chooseRun, isLive, recordedRuns } from "../runs/registry.ts";
 import { print } from "./output.ts";
 
 /** Without a name: the run that is going, or else the latest. */

@@ -1,7 +1,7 @@
 import { controlClient } from "../broker/control.ts";
-import { reload } from "../launch/reload.ts";
-import { chooseRun, controlSocket } from "../launch/runs.ts";
-import { parseAllowed } from "../plan/request-checks.ts";
+import { parseAllowed, parsePublished } from "../plan/request-checks.ts";
+import { chooseRun, controlSocket } from "../runs/registry.ts";
+import { reload } from "../runs/reload.ts";
 import { print, section } from "./output.ts";
 
 export async function status(name: string | undefined): Promise<void> {
@@ -44,4 +44,10 @@ export async function reloadRun(name: string | undefined): Promise<void> {
     `${run.name} is reloaded; ${rotated.length > 0 ? `new values for ${rotated.join(", ")}` : "no value changed"}`,
   );
   if (ignored.length > 0) await print(`a run gets no new names; launch again for ${ignored.join(", ")}`);
+}
+
+export async function publish(text: string, name: string | undefined): Promise<void> {
+  const wanted = parsePublished(text);
+  const hostPort = await controlClient(controlSocket(chooseRun(name)))("publish", wanted);
+  await print(`127.0.0.1:${hostPort}`);
 }

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { userInfo } from "node:os";
 import { AgsError, throwProblems } from "../handoff/errors.ts";
+import { TERMINAL_AND_LOCALE } from "../handoff/variables.ts";
 import { SYSTEM_CONFIG, uid } from "../host/locations.ts";
-import { TERMINAL_AND_LOCALE } from "../launch/agent-start.ts";
 import { launch } from "../launch/launch.ts";
 import { planForCaller } from "../launch/service-user.ts";
 import { findHarness } from "../plan/harness.ts";

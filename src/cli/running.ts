@@ -1,6 +1,6 @@
-import { chooseRun, isLive, recordedRuns } from "../launch/runs.ts";
-import { stopRun } from "../launch/stop.ts";
-import { sweepDeadRun } from "../launch/sweep.ts";
+import { chooseRun, isLive, recordedRuns } from "../runs/registry.ts";
+import { stopRun } from "../runs/stop.ts";
+import { sweepDeadRun } from "../runs/sweep.ts";
 import { print, printJson, tableWithHeader } from "./output.ts";
 
 export async function ps(json: boolean | undefined): Promise<void> {
@@ -25,6 +25,10 @@ function age(since: string): string {
 }
 
 export function stop(name: string): Promise<void> {
-  const dead = recordedRuns().find((run) => run.name === name && !isLive(run));
-  return dead ? sweepDeadRun(dead.directory) : stopRun(chooseRun(name));
+  const named = recordedRuns().filter((run) => run.name === name);
+  return named.length > 0 && !named.some(isLive) ? sweepDeadRun(named.at(-1)) : stopRun(chooseRun(name));
+}
+
+export async function exec(name: string | undefined, command: string[]): Promise<number> {
+  return (await import("../runs/exec.ts")).execIn(chooseRun(name), command);
 }

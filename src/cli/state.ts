@@ -3,7 +3,7 @@ import { isatty } from "node:tty";
 import { bytesIn, everythingStored, hasUncarriedGit, isGone, type Stored } from "../agents/stored.ts";
 import { AgsError, usageError } from "../handoff/errors.ts";
 import { quoted } from "../handoff/text.ts";
-import { isLive, recordedRuns } from "../launch/runs.ts";
+import { isLive, recordedRuns } from "../runs/registry.ts";
 import { removeTree } from "../workspace/hostile-files.ts";
 import { recordsDirectory, recordsIn } from "../workspace/records.ts";
 import { print, printJson, tableWithHeader } from "./output.ts";

@@ -23,6 +23,9 @@ export const INSIDE = {
   hostObjects: "/ags/git",
   /** ags's image, mounted beside a project's own. */
   runtime: "/ags/runtime",
+  init: "/usr/bin/tini-static",
+  /** The images that the user has pasted. */
+  clipboard: "/ags/clipboard",
   nodeBin: "/opt/ags/node/bin",
   nodeSnapshot: "/opt/ags/node.blob",
   trustBundle: "/etc/ssl/certs/ca-certificates.crt",
@@ -32,7 +35,7 @@ export const INSIDE = {
 /** The broker's own address on the container's loopback. */
 export const BROKER_ADDRESS = "127.77.0.1";
 
-/** The bootstrap's descriptors: the IPC channel, the single grants, then one for each `-1` set. */
+/** The bootstrap's descriptors: the IPC channel, the single grants, one for each `-1` set, and then any pipes. */
 export const CHANNEL_FD = 3;
 export const GRANTS_FD = 4;
 export const FIRST_SET_FD = 5;
@@ -70,6 +73,26 @@ export interface HomeSetup {
   defaults: Record<string, Settings>;
 }
 
+/** Where the program's stdin, stdout and stderr are: a terminal's path, or three descriptors. */
+export type StreamPlaces = { terminal: string } | { pipes: [number, number, number] };
+
+export interface Attachment {
+  streams: StreamPlaces;
+  /** Where ags's own image is mounted. Empty if it is the container's. */
+  runtime: string;
+  /** Whether the init passes signals to the program's whole process group, as a terminal would. */
+  signalsGroup: boolean;
+}
+
+/** What `ags exec` starts. */
+export interface Entry {
+  command: string[];
+  environment: Record<string, string>;
+  directory: string;
+  umask: number;
+  attachment: Attachment;
+}
+
 export interface Start {
   command: string[];
   /** What ags sets: no secret. Grants override `environment`; `brokered` overrides grants. */
@@ -79,6 +102,7 @@ export interface Start {
   /** The direct names whose values are to be looked for after the run. */
   secretNames: string[];
   tmux: boolean;
+  attachment: Attachment;
   workspace: string;
   umask: number;
   /** The device and inode that each mount had when it was checked. */

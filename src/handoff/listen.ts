@@ -22,7 +22,7 @@ export async function listen({ address, port, udp }: Listener): Promise<Handle> 
     throw new AgsError(
       `cannot listen on port ${port} (${errorCode(error)})`,
       errorCode(error) === "EACCES"
-        ? `only root may; try --publish 8080:${port}`
+        ? `only root may; publish it as 8080:${port}`
         : "stop what uses that port, or pick another",
     );
   }

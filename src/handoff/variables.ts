@@ -47,3 +47,7 @@ export function valueProblem(name: string, value: string): string | undefined {
   }
   return undefined;
 }
+
+/** All of the caller's environment that an agent gets unasked. */
+export const TERMINAL_AND_LOCALE =
+  /^(TERM|COLORTERM|TERM_PROGRAM(_VERSION)?|NO_COLOR|TZ|LANG|LANGUAGE|LC_(ALL|CTYPE|COLLATE|MESSAGES|MONETARY|NUMERIC|TIME))$/;

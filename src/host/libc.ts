@@ -34,14 +34,24 @@ export function libc(prototype: string, ...parameters: unknown[]): number {
   const native = functions.get(prototype) ?? (library.func(prototype) as Native);
   functions.set(prototype, native);
   const result = native(...parameters);
-  if (result >= 0) return result;
+  // A void function returns undefined.
+  if (!(result < 0)) return result;
   const errno = koffi.errno();
   const code = Object.entries(constants.errno).find(([, number]) => number === errno)?.[0];
   throw Object.assign(new Error(code), { code, syscall: /(\w+)\(/.exec(prototype)?.[1] });
 }
 
-export function fcntl(fd: number, command: number, argument: number): void {
-  libc("int fcntl(int fd, int command, ...)", fd, command, "int", argument);
+export function fcntl(fd: number, command: number, argument: number): number {
+  return libc("int fcntl(int fd, int command, ...)", fd, command, "int", argument);
+}
+
+const SIG_BLOCK = 0;
+
+/** Node's other threads still take them, so their handlers still run. */
+export function blockInThisThread(signals: NodeJS.Signals[]): void {
+  const set = Buffer.alloc(128);
+  for (const signal of signals) libc("int sigaddset(void *set, int signal)", set, constants.signals[signal]);
+  libc("int pthread_sigmask(int how, void *set, void *old)", SIG_BLOCK, set, null);
 }
 
 const RLIMIT_CORE = 4;

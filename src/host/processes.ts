@@ -1,16 +1,44 @@
 import type { ChildProcess } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
-import { filesIn } from "./files.ts";
+import { filesIn, smallFile } from "./files.ts";
+
+/** The fields of /proc/PID/stat that follow the name. */
+const statOf = (pid: number): string[] =>
+  procFile(pid, "stat")
+    .replace(/^.*\) /s, "")
+    .split(" ");
+
+/** One letter, such as S for sleeping and T for stopped. Empty once it has gone. */
+export const stateOf = (pid: number): string => statOf(pid)[0] ?? "";
+export const parentOf = (pid: number): number => Number(statOf(pid)[1]);
+export const groupOf = (pid: number): number => Number(statOf(pid)[2]);
 
 /** Tells a process from a later one with the same ID. Undefined once it has ended. */
 export function startTimeOf(pid: number): string | undefined {
-  const fields = procFile(pid, "stat")
-    .replace(/^.*\) /s, "")
-    .split(" ");
-  return fields[0] === "Z" ? undefined : fields[19];
+  const fields = statOf(pid);
+  // The first thread shows as a zombie if it ends before the others.
+  return fields[0] === "Z" && fields[17] === "1" ? undefined : fields[19];
 }
 
-function childrenOf(pid: number): number[] {
+/** One process, which no later one can pass for, even after a restart of the machine. */
+export interface KnownProcess {
+  pid: number;
+  startTime: string | undefined;
+  boot: string;
+}
+
+let thisBoot: string | undefined;
+function bootId(): string {
+  thisBoot ??= smallFile("/proc/sys/kernel/random/boot_id");
+  return thisBoot;
+}
+
+export const identify = (pid: number): KnownProcess => ({ pid, startTime: startTimeOf(pid), boot: bootId() });
+export const isRunning = ({ pid, startTime, boot }: KnownProcess): boolean =>
+  startTime !== undefined && boot === bootId() && startTimeOf(pid) === startTime;
+
+/** Oldest first. */
+export function childrenOf(pid: number): number[] {
   const lists = filesIn(`/proc/${pid}/task`).map((thread) => procFile(pid, `task/${thread}/children`));
   return (lists.join(" ").match(/\d+/g) ?? []).map(Number);
 }

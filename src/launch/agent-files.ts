@@ -4,14 +4,14 @@ import type { Agent } from "../agents/agent.ts";
 import { homeBinds } from "../agents/home.ts";
 import { LOCAL_HOSTS, RUN_FILES } from "../broker/protocol.ts";
 import { BROKER_ADDRESS, INSIDE } from "../handoff/container.ts";
-import { builtFile } from "../host/locations.ts";
+import { builtFile, makePrivateDirectory } from "../host/locations.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Bind } from "../podman/run-arguments.ts";
+import type { Run } from "../runs/registry.ts";
 import { isPartOfWorkTree } from "../workspace/reach.ts";
-import type { Run } from "./runs.ts";
 
 /** ags's own bind mounts, with their sources made. `scratch` is removed when the run ends. */
-export function prepareBinds(plan: Plan, agent: Agent, run: Run, scratch: string): Bind[] {
+export function prepareBinds(plan: Plan, agent: Agent, run: Run, scratch: string, clipboard?: string): Bind[] {
   const { lockdown, open } = plan.policy;
   const runFile = (name: string, target: string, text = ""): Bind => {
     writeFileSync(join(run.directory, name), text);
@@ -22,6 +22,7 @@ export function prepareBinds(plan: Plan, agent: Agent, run: Run, scratch: string
       ? [{ source: builtFile("whole-switch.sh"), target: `${INSIDE.bin}/git`, writable: false }]
       : []),
     ...homeBinds(plan.home, agent, lockdown ? join(scratch, "home") : undefined),
+    ...(clipboard ? [{ source: makePrivateDirectory(clipboard), target: INSIDE.clipboard, writable: false }] : []),
     // The broker fills these two before the agent starts.
     runFile(RUN_FILES.trustBundle, INSIDE.trustBundle),
     runFile(RUN_FILES.extraTrust, INSIDE.extraTrust),

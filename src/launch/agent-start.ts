@@ -5,10 +5,15 @@ import type { Agent, AgentContext } from "../agents/agent.ts";
 import { hasOwnLogin } from "../agents/home.ts";
 import type { Held } from "../agents/logins/agent-files.ts";
 import { PROXY_PORT } from "../broker/protocol.ts";
-import { BROKER_ADDRESS, type GivenSetUp, INSIDE, type Start } from "../handoff/container.ts";
+import { type Attachment, BROKER_ADDRESS, type GivenSetUp, INSIDE, type Start } from "../handoff/container.ts";
 import type { Variables } from "../handoff/payload.ts";
 import type { GrantedName } from "../handoff/policy.ts";
-import { NO_PROXY_VARIABLES, PROXY_VARIABLES, TRUST_BUNDLE_VARIABLES } from "../handoff/variables.ts";
+import {
+  NO_PROXY_VARIABLES,
+  PROXY_VARIABLES,
+  TERMINAL_AND_LOCALE,
+  TRUST_BUNDLE_VARIABLES,
+} from "../handoff/variables.ts";
 import { uid } from "../host/locations.ts";
 import { pickEnvironment } from "../host/programs.ts";
 import type { Plan } from "../plan/plan.ts";
@@ -27,11 +32,8 @@ export interface StartInputs extends Prepared {
   signedInHosts: string[];
   logins: Held;
   setUp: GivenSetUp | undefined;
+  attachment: Attachment;
 }
-
-/** All of the caller's environment that an agent gets unasked. */
-export const TERMINAL_AND_LOCALE =
-  /^(TERM|COLORTERM|TERM_PROGRAM(_VERSION)?|NO_COLOR|TZ|LANG|LANGUAGE|LC_(ALL|CTYPE|COLLATE|MESSAGES|MONETARY|NUMERIC|TIME))$/;
 
 const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const CACHE_VARIABLES = {
@@ -79,6 +81,7 @@ export function describeStart(inputs: StartInputs): Start {
     },
     secretNames: names.filter(({ delivery, isSecret }) => delivery === "direct" && isSecret).map(({ name }) => name),
     tmux: plan.tmux,
+    attachment: inputs.attachment,
     workspace: plan.workspace,
     umask: process.umask(),
     mounts: inputs.mounts.map(({ path, identity }) => [path, identity]),

@@ -15,7 +15,7 @@ export class BrokerProcess {
 
   constructor(brokeredFd: number, launcher: LauncherMethods) {
     const env = {
-      ...pickEnvironment(/^((https?|all|no)_proxy|SSL_CERT_FILE)$/i),
+      ...pickEnvironment(/^((https?|all|no)_proxy|SSL_CERT_FILE|PATH)$/i),
       // Under its own name, Node would parse that file before the broker could start.
       AGS_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS,
     };

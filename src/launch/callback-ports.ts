@@ -2,7 +2,7 @@
 import { PROXY_PORT } from "../broker/protocol.ts";
 import { procFile } from "../host/processes.ts";
 import { say } from "../host/terminal.ts";
-import type { Namespace } from "./namespace.ts";
+import type { BrokerProcess } from "./broker-process.ts";
 
 const LISTENING = "0A";
 const FIRST_UNPRIVILEGED = 1024;
@@ -19,14 +19,13 @@ function listeningPorts(pid: number): number[] {
 }
 
 /** Shows each port that the container begins to listen on at the same port of the host's loopback, until `signal`. */
-export function publishCallbacks(namespace: Namespace, initPid: () => number | undefined, signal: AbortSignal): void {
+export function publishCallbacks(broker: BrokerProcess, initPid: number, signal: AbortSignal): void {
   const seen = new Set([PROXY_PORT]);
   const timer = setInterval(() => {
-    for (const port of listeningPorts(initPid() ?? 0).filter((each) => each >= FIRST_UNPRIVILEGED && !seen.has(each))) {
+    for (const port of listeningPorts(initPid).filter((each) => each >= FIRST_UNPRIVILEGED && !seen.has(each))) {
       if (seen.add(port).size > MOST_PORTS) return;
-      namespace
-        .reserve([{ hostPort: port, port }])
-        .then(() => namespace.publish())
+      broker
+        .call("publish", { hostPort: port, port })
         .catch(() =>
           say(
             `port ${port} is in use on the host, so your browser cannot call back; choose a method with a code`,

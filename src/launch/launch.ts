@@ -1,4 +1,3 @@
-import { isatty } from "node:tty";
 import type { Agent } from "../agents/agent.ts";
 import { AGENTS } from "../agents/agents.ts";
 import { AgsError, usageError } from "../handoff/errors.ts";
@@ -9,22 +8,22 @@ import type { GivenValues, Plan } from "../plan/plan.ts";
 import { ensureImages } from "../podman/images.ts";
 import { localPodman } from "../podman/podman.ts";
 import { openNetwork, otherNetwork, StartFailure } from "../podman/start-failure.ts";
+import { isOnTerminal } from "../terminal/streams.ts";
 import { vaultCalls } from "../vault/calls.ts";
-import { attempt } from "./attempt.ts";
+import { runOnce } from "./run.ts";
 
 /** Runs one plan, and answers with the agent's exit status. */
 export async function launch(plan: Plan, given: GivenValues, runName: string | undefined): Promise<number> {
-  const terminal = isatty(0) && isatty(1);
-  if (plan.tmux && !terminal) throw usageError("--tmux needs a terminal", "run it from one, or leave --tmux out");
+  if (plan.tmux && !isOnTerminal()) throw usageError("--tmux needs a terminal", "run it from one, or leave --tmux out");
   const agent = AGENTS.get(plan.agent) as Agent;
   const podman = await localPodman(plan.writable);
   const calls = vaultCalls(plan);
-  requireDescriptors(48 + 2 * calls.length);
+  requireDescriptors(64 + 2 * calls.length);
   const images = await ensureImages(podman, agent, plan.image);
   forbidCoreDumps();
 
   const attemptOn = (network: string): Promise<number> =>
-    attempt({ plan, given, runName, agent, podman, calls, images, terminal, network });
+    runOnce({ plan, given, runName, agent, podman, calls, images, network });
   if (!plan.policy.open) return attemptOn("none");
   return attemptOn(openNetwork(plan.writable)).catch((error) => {
     const network = error instanceof StartFailure && otherNetwork(error.podmanOutput);

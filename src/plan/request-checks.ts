@@ -65,10 +65,10 @@ export function parseAllowed(text: string): string {
 
 export function parsePublished(text: string): Plan["publish"][number] {
   const ports = text.split(":").map(parsePort);
-  const [hostPort, port] = [ports[0], ports.at(-1)];
-  if (hostPort && port && ports.length <= 2) return { hostPort, port };
+  const [hostPort, port] = [text.startsWith("0:") ? 0 : ports[0], ports.at(-1)];
+  if (hostPort !== undefined && port && ports.length <= 2) return { hostPort, port };
   throw usageError(
-    `--publish ${quoted(text)} is not [HOST_PORT:]PORT`,
+    `cannot publish ${quoted(text)}: it is not [HOST_PORT:]PORT`,
     "ports are published on the host's loopback only",
   );
 }

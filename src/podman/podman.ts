@@ -41,8 +41,8 @@ export function findPodman(writable: string[]): Podman {
   return { program, options: runc ? ["--runtime", runc] : [], env };
 }
 
-export function askPodman({ program, options, env }: Podman, args: string[]): Promise<Outcome> {
-  return capture(program, [...options, ...args], env);
+export function askPodman({ program, options, env }: Podman, args: string[], timeout = 0): Promise<Outcome> {
+  return capture(program, [...options, ...args], env, timeout);
 }
 
 export function podmanFailure(action: string, stderr: string): AgsError {

@@ -18,11 +18,8 @@ export interface ContainerSpec {
   binds: Bind[];
   /** A value for `--network`. */
   network: string;
-  terminal: boolean;
-  /** Send signals to the agent's whole process group, as a terminal's Ctrl-C would be. */
-  signalGroup: boolean;
   /** The descriptors that follow the channel. */
-  payloadFds: number[];
+  fds: number[];
 }
 
 /** Fedora's and RHEL's mounts.conf copies the host's subscription keys into every container. */
@@ -52,20 +49,13 @@ const CONFINEMENT = [
 export function runArguments(spec: ContainerSpec): string[] {
   const { images } = spec;
   const runtime = images.project ? INSIDE.runtime : "";
-  const entrypoint = [
-    ...(spec.signalGroup ? ["/run/podman-init", "-g", "--"] : []),
-    `${runtime}${INSIDE.nodeBin}/node`,
-  ];
   const binds = [...spec.binds, { source: builtFile("bootstrap.cjs"), target: INSIDE.bootstrap, writable: false }];
   // A project's image may name libraries to load into every program, the bootstrap included.
   if (images.project) binds.push({ source: "/dev/null", target: "/etc/ld.so.preload", writable: false });
   return [
     ...RUN,
-    "--init",
-    "--interactive",
-    ...(spec.terminal ? ["--tty"] : []),
-    // Podman would hold back Ctrl-P.
-    "--detach-keys=",
+    // The bootstrap becomes the init, and finds its own streams.
+    "--init=false",
     `--name=${spec.name}`,
     `--pidfile=${spec.pidFile}`,
     "--hostname=ags",
@@ -77,7 +67,7 @@ export function runArguments(spec: ContainerSpec): string[] {
     `--security-opt=seccomp=${spec.seccompProfile}`,
     ...userArguments(),
     ...limitArguments(),
-    `--preserve-fds=${1 + spec.payloadFds.length}`,
+    `--preserve-fds=${1 + spec.fds.length}`,
     `--env=NODE_CHANNEL_FD=${CHANNEL_FD}`,
     // Node copies its snapshot several times, and with this into memory that it has touched already.
     "--env=GLIBC_TUNABLES=glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.trim_threshold=0x8000000",
@@ -86,10 +76,16 @@ export function runArguments(spec: ContainerSpec): string[] {
     ...(images.project ? [`--mount=type=image,source=${images.tools},destination=${runtime}`] : []),
     ...(images.agent ? [`--mount=type=image,source=${images.agent},destination=${INSIDE.agent}`] : []),
     "--workdir=/",
-    `--entrypoint=${JSON.stringify(entrypoint)}`,
+    `--entrypoint=${runtime}${INSIDE.nodeBin}/node`,
     images.project?.id ?? images.tools,
     ...nodeArguments(runtime),
   ];
+}
+
+/** Starts the bootstrap again in a live container, for `ags exec`. Descriptor 3 is then a plain socket. */
+export function execArguments(container: string, runtime: string, fdCount: number): string[] {
+  const node = [`${runtime}${INSIDE.nodeBin}/node`, ...nodeArguments(runtime)];
+  return ["exec", `--preserve-fds=${fdCount}`, "--env=NODE_CHANNEL_FD=", container, ...node, "enter"];
 }
 
 /** Runs one of ags's own programs in ags's own image, with no network and with descriptor 3 as its channel. */

@@ -29,7 +29,10 @@ export class StartFailure extends AgsError {
 }
 
 function explain(podmanOutput: string, projectImage: string | undefined): AgsError {
-  const cannotRunNode = /failed to exec|GLIBC|loading shared librar|Error relocating|exec format/i.exec(podmanOutput);
+  const cannotRunNode =
+    /failed to exec|exec \S+node\b.*no such file|GLIBC|loading shared librar|Error relocating|exec format/i.exec(
+      podmanOutput,
+    );
   if (projectImage && cannotRunNode) {
     const reason = /GLIBC/.test(podmanOutput)
       ? "its glibc or libstdc++ is too old"
@@ -39,7 +42,5 @@ function explain(podmanOutput: string, projectImage: string | undefined): AgsErr
       "use an image with glibc 2.28 or later and libstdc++, such as Debian, Ubuntu or Fedora; Alpine has none",
     );
   }
-  if (/container-init|catatonit/.test(podmanOutput))
-    return new AgsError("Podman has no init program", "install catatonit");
   return podmanFailure("Podman could not start the container", podmanOutput);
 }

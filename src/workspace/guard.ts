@@ -3,6 +3,7 @@
 import { closeSync } from "node:fs";
 import type { AgsError } from "../handoff/errors.ts";
 import { makePrivateDirectory } from "../host/locations.ts";
+import { identify } from "../host/processes.ts";
 import { say } from "../host/terminal.ts";
 import { finishLeftovers, finishRun } from "./finish.ts";
 import { type HomeSettings, homeSettings } from "./git/home-settings.ts";
@@ -17,7 +18,7 @@ import { lastingIdentity } from "./hostile-files.ts";
 import { type Mount, mountOf } from "./mounts.ts";
 import { describeGuards, inUseBy, makeMountPoints, makeMounts } from "./prepare.ts";
 import type { WorkingFiles } from "./reach.ts";
-import { neighboursOf, type RunRecord, recordFileOf, relocated, saveRecord, thisLauncher } from "./records.ts";
+import { neighboursOf, type RunRecord, recordFileOf, relocated, saveRecord } from "./records.ts";
 import { placeName } from "./report.ts";
 import { exchangeOf, ownerOf, scratchOf } from "./scratch.ts";
 import { makeStore, storeFor, withStoreLock } from "./store.ts";
@@ -47,7 +48,7 @@ export class WorkspaceGuard {
       ...run,
       file: recordFileOf(run.container),
       phase: "starting",
-      launcher: thisLauncher(),
+      launcher: identify(process.pid),
       git: findGit(files.writable),
       store: storeFor(files.name, files.workspace),
       workspace: files.workspace,
@@ -158,6 +159,11 @@ export class WorkspaceGuard {
   watch(stopAgent: (reason: AgsError) => void): void {
     this.#stopWatching = watchGuards(this.#current, stopAgent);
     this.#live = new LiveMirror(this.#current, this.#loadMirrors);
+  }
+
+  /** Resolves when the mirror has carried the changes that have been made so far. */
+  async mirrored(): Promise<void> {
+    await this.#live?.caughtUp();
   }
 
   /** The agent's container must be gone. */

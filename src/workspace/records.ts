@@ -3,9 +3,9 @@
 import { readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { AgsError } from "../handoff/errors.ts";
-import { filesIn, smallFile, writeWhole } from "../host/files.ts";
+import { filesIn, writeWhole } from "../host/files.ts";
 import { dataDirectory, isWithin, makePrivateDirectory } from "../host/locations.ts";
-import { startTimeOf } from "../host/processes.ts";
+import { isRunning, type KnownProcess } from "../host/processes.ts";
 import type { Podman } from "../podman/podman.ts";
 import { toBytes } from "./bytes.ts";
 import type { PrivateRepository } from "./git/private-repository.ts";
@@ -40,7 +40,7 @@ export interface RunRecord {
   phase: "starting" | "running" | "ending" | "checked";
   /** Its directories are no longer where they were, and could not be found. */
   isLost?: boolean;
-  launcher: { pid: number; startTime: string | undefined; boot: string };
+  launcher: KnownProcess;
   podman: Podman;
   container: string;
   image: string;
@@ -54,18 +54,9 @@ export interface RunRecord {
   guards?: Guards;
 }
 
-const bootId = (): string => smallFile("/proc/sys/kernel/random/boot_id");
-
 export const recordsDirectory = (): string => join(dataDirectory(), "unfinished");
 export const recordFileOf = (container: string): string => join(recordsDirectory(), `${container}.json`);
-export const thisLauncher = (): RunRecord["launcher"] => ({
-  pid: process.pid,
-  startTime: startTimeOf(process.pid),
-  boot: bootId(),
-});
-
-export const hasLauncher = ({ launcher }: RunRecord): boolean =>
-  launcher.boot === bootId() && startTimeOf(launcher.pid) === launcher.startTime;
+export const hasLauncher = ({ launcher }: RunRecord): boolean => isRunning(launcher);
 
 export function saveRecord(record: RunRecord, flush = false): void {
   makePrivateDirectory(dirname(record.file));

@@ -37,6 +37,10 @@ export class LiveMirror {
       if (!unsupported) this.#note(directory);
   }
 
+  async caughtUp(): Promise<void> {
+    await this.#working;
+  }
+
   async stop(): Promise<void> {
     this.#stopped.abort();
     await this.#working;

@@ -9,7 +9,7 @@ import type { GivenValues, Grant, Plan } from "../plan/plan.ts";
 import { vaultCalls } from "../vault/calls.ts";
 import { Secrets } from "../vault/secrets.ts";
 import { inputFile } from "../workspace/mounts.ts";
-import { controlSocket, type Run } from "./runs.ts";
+import { controlSocket, type Run } from "./registry.ts";
 
 /** Runs in the user's own terminal, where a vault can prompt. Answers with the names that changed, and the manifest's new ones. */
 export async function reload(run: Run): Promise<{ rotated: string[]; ignored: string[] }> {

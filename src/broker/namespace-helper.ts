@@ -35,4 +35,4 @@ const methods: HelperMethods = {
 endWithLauncher();
 // Node tells of no disconnect while a socket that this process sent is unacknowledged.
 process.stdin.on("end", () => process.exit()).resume();
-connect(process, "launcher", methods);
+connect(process, "broker", methods);

@@ -1,12 +1,13 @@
 import { type ChildProcess, execFile, spawn } from "node:child_process";
+import type { AddressInfo } from "node:net";
 import { type Call, connect, type Handle } from "../handoff/channel.ts";
 import { AgsError } from "../handoff/errors.ts";
 import { type Listener, listen } from "../handoff/listen.ts";
 import { builtFile, uid } from "../host/locations.ts";
-import { signalChild } from "../host/processes.ts";
+import { isRunning, type KnownProcess, signalChild } from "../host/processes.ts";
 import { requireProgram } from "../host/programs.ts";
-import type { Plan } from "../plan/plan.ts";
 import type { Podman } from "../podman/podman.ts";
+import type { Published } from "./protocol.ts";
 
 export type HelperMethods = {
   listen(listener: Listener): Promise<Handle>;
@@ -21,15 +22,14 @@ export type HelperMethods = {
 export class Namespace {
   readonly #podman: Podman;
   readonly #writable: string[];
-  readonly #initPid: () => number | undefined;
-  readonly #reserved: [port: number, server: Handle][] = [];
+  readonly #init: KnownProcess;
   #helper: Call<HelperMethods> | undefined;
   #child: ChildProcess | undefined;
 
-  constructor(podman: Podman, writable: string[], initPid: () => number | undefined) {
+  constructor(podman: Podman, writable: string[], init: KnownProcess) {
     this.#podman = podman;
     this.#writable = writable;
-    this.#initPid = initPid;
+    this.#init = init;
   }
 
   helper(): Call<HelperMethods> {
@@ -47,14 +47,12 @@ export class Namespace {
     return this.#helper;
   }
 
-  /** Takes the host's ports first, so that one in use stops the launch before any vault is asked. */
-  async reserve(ports: Plan["publish"]): Promise<void> {
-    for (const { hostPort, port } of ports)
-      this.#reserved.push([port, await listen({ address: "127.0.0.1", port: hostPort })]);
-  }
-
-  async publish(): Promise<void> {
-    for (const [port, server] of this.#reserved.splice(0)) await this.helper()("publish", port, server);
+  /** `reserved` is the host's port, if it is open already. Returns its number. */
+  async publish({ hostPort, port }: Published, reserved?: Handle): Promise<number> {
+    const server = reserved ?? (await listen({ address: "127.0.0.1", port: hostPort }));
+    const { port: chosen } = server.address() as AddressInfo;
+    await this.helper()("publish", port, server);
+    return chosen;
   }
 
   /** The address goes by stdin: it may be one of a set's values. */
@@ -79,14 +77,14 @@ export class Namespace {
 
   close(): void {
     signalChild(this.#child, "SIGKILL");
-    for (const [, server] of this.#reserved) server.close();
   }
 
   #entry(): string[] {
+    if (!isRunning(this.#init)) throw new AgsError("that run is ending", "launch it again");
     return [
       requireProgram("nsenter", this.#writable, "install util-linux"),
       "--target",
-      String(this.#initPid()),
+      String(this.#init.pid),
       "--net",
     ];
   }

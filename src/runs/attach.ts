@@ -1,0 +1,47 @@
+// Ties a program's streams and its job control to the lifetime of a launch or of `ags exec`.
+import type { KnownProcess } from "../host/processes.ts";
+import { requireProgram } from "../host/programs.ts";
+import { say } from "../host/terminal.ts";
+import { Job, type WhileStopped } from "../terminal/job.ts";
+import { Pipes } from "../terminal/pipes.ts";
+import { PseudoTerminal } from "../terminal/pseudo-terminal.ts";
+import { isOnTerminal, type Streams } from "../terminal/streams.ts";
+import type { Lifetime } from "./lifetime.ts";
+import type { Reaper } from "./reaper.ts";
+
+/** Call it early, so that the wait for a slow reader comes after all other clean-ups. */
+export function makeStreams(
+  lifetime: Lifetime,
+  { note }: Reaper,
+  writable: string[],
+  replaceKeys?: (keys: Buffer) => Promise<Buffer> | undefined,
+): Streams {
+  const tools = { cat: requireProgram("cat", writable, "install coreutils"), note };
+  return lifetime.own(
+    (): Streams => (isOnTerminal() ? new PseudoTerminal(tools, replaceKeys) : new Pipes(tools)),
+    async (streams) => {
+      // A bare program that is blocked on its reader still dies of a signal.
+      const giveUp = async (): Promise<void> => {
+        if (!lifetime.wasInterrupted) lifetime.status = await lifetime.nextSignal();
+      };
+      const failure = await streams.flush(giveUp());
+      if (!failure) return;
+      say(failure, "red");
+      lifetime.status ||= 1;
+    },
+  );
+}
+
+/** Call it just before Podman starts, so that the terminal is given back as soon as the program has gone. */
+export function closeAtEnd(lifetime: Lifetime, streams: Streams): void {
+  lifetime.atEnd(() => streams.close((lifetime.status ?? 0) > 128));
+}
+
+/** Call it just before the program starts. */
+export function startJob(lifetime: Lifetime, streams: Streams, init: KnownProcess, whileStopped?: WhileStopped): void {
+  const job = lifetime.own(
+    () => new Job(streams, init, whileStopped),
+    (started) => started.end(),
+  );
+  lifetime.onSignal = (signal) => void job.signal(signal);
+}
