@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Box, canary, item, suite, USERS } from "./support/box.ts";
 import { newDatabase } from "./support/database.ts";
+import { openDesktop, png } from "./support/desktop.ts";
 import { ANSWER, mockModels } from "./support/models.ts";
 import { openTerminal } from "./support/terminal.ts";
 
@@ -132,7 +133,7 @@ test.each(USERS)("$kind: Codex runs a command without --yolo", async (user) => {
   expect(stdout, stderr).toContain("42-was-run");
 });
 
-describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready, login }) => {
+describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready, login, suspends = true }) => {
   const env = { [key]: canary() };
 
   test("completes a prompt with --yolo as root, resumes it, runs twice at once, and never has the key", async () => {
@@ -172,21 +173,43 @@ describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready,
     expect(model.requests.map(({ url }) => url)).toEqual(["/poster"]);
   });
 
-  test("reaches its prompt from a fresh home, rootless, and answers", async () => {
-    const { box } = await withModel(suite.rootless);
-    const terminal = openTerminal(box, { env });
+  test("reaches its prompt from a fresh home, rootless, survives Ctrl-Z, takes a pasted image, and answers", async () => {
+    const { box, model } = await withModel(suite.rootless);
+    const { DISPLAY, copy } = await openDesktop();
+    const terminal = openTerminal(box, { env: { ...env, DISPLAY } });
     terminal.enter(`clear; ags ${name} --yolo`);
     await terminal.shows(ready, 150_000);
     await new Promise((resolve) => setTimeout(resolve, 2000));
     expect(terminal.screen()).not.toMatch(/\d warning/);
-    terminal.type("hi");
+    if (suspends) {
+      terminal.press("C-z");
+      await terminal.shows(/Stopped.*\nhost\$/);
+      terminal.enter("clear; set -b; bg");
+      await terminal.shows(/&\n.*Stopped/s);
+      terminal.enter("clear; echo host-$((6 * 7))");
+      await terminal.shows(/^host-42$/m);
+      terminal.enter("fg");
+      await new Promise((resolve) => setTimeout(resolve, 1000));
+    }
+    await copy("image/png", png());
+    terminal.press("C-v");
+    await terminal.shows(/image.#?1/i);
+    terminal.type(" hi");
     await terminal.shows(/\bhi\b/);
     await new Promise((resolve) => setTimeout(resolve, 500));
     terminal.press("Enter");
     await terminal.shows(ANSWER);
+    // pi passes on the path, for its model to read, as it does with its own pasting.
+    const image = name === "pi" ? "/ags/clipboard/image-1.png" : png().toString("base64").slice(0, 12);
+    expect(JSON.stringify(model.prompts.map(({ body }) => body))).toContain(image);
 
     expect((await box.ags(["proxy", "status"])).stdout.replace(/.*\nRefused/s, "")).toBe("\n  none\n");
-    await box.ags(["stop", JSON.parse((await box.ags(["ps", "--json"])).stdout)[0].name]);
+    if (suspends) {
+      terminal.press("C-z");
+      await terminal.shows(/Stopped.*\nhost\$\s*$/);
+      terminal.enter("kill %1");
+    } else await box.ags(["stop", JSON.parse((await box.ags(["ps", "--json"])).stdout)[0].name]);
+    await expect.poll(() => box.leftovers()).toBe("");
   });
 });
 

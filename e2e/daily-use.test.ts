@@ -66,7 +66,7 @@ test("a port that only root may publish gets another suggested", async () => {
   const args = ["--net", ...asUser, suite.ags, "shell", "--publish", "80"];
   expect(await box.ags(args, { program: "unshare", uid: 0 })).toMatchObject({
     status: 125,
-    stderr: expect.stringMatching(/cannot listen on port 80 .*--publish 8080:80/s),
+    stderr: expect.stringMatching(/cannot listen on port 80 .*publish it as 8080:80/s),
   });
 });
 

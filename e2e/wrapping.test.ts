@@ -20,12 +20,12 @@ test("a killed launcher leaves the terminal as it was", async () => {
 
 test("a removal that fails is tried again", async () => {
   const box = new Box();
-  const [real, failed] = [box.sh("command -v podman"), `${box.directory}/failed`];
-  const cases = `*--name=ags-*) ${real} create --name $(echo "$*" | grep -oP -- '--name=\\K\\S+') $(echo "$*" | grep -oP 'localhost/ags-tools\\S+') true; exit 125;;
+  const [real, made, failed] = [box.sh("command -v podman"), `${box.directory}/made`, `${box.directory}/failed`];
+  const cases = `*--name=ags-*) ${real} create --name $(echo "$*" | grep -oP -- '--name=\\K\\S+') $(echo "$*" | grep -oP 'localhost/ags-tools\\S+') true >${made}; exit 125;;
     *" rm "*|rm*) [ -e ${failed} ] || { touch ${failed}; exit 125; };;`;
   box.write(`${box.directory}/bin/podman`, `#!/bin/sh\ncase "$*" in ${cases} esac\nexec ${real} "$@"\n`, 0o755);
-  const { status, stdout } = await box.shell([], "true");
-  expect([status, stdout, box.has(failed)]).toEqual([125, expect.stringMatching(/^\w{64}\n$/), true]);
+  const { status } = await box.shell([], "true");
+  expect([status, box.read(made), box.has(failed)]).toEqual([125, expect.stringMatching(/^\w{64}\n$/), true]);
   await expect.poll(() => box.leftovers(), { timeout: 5000 }).toBe("");
 });
 
@@ -43,7 +43,7 @@ describe.each(USERS)("$kind", (user) => {
     const { stdout, stderr } = await new Box(user).shell([], script);
     // Signals 32 and 33 are the C library's own. Its posix_spawn, which make uses, leaves them ignored.
     expect(stdout).toMatch(
-      /^SigBlk:\t0+\nSigIgn:\t0{7}[01][08]0{7}\nCapEff:\t0+\nCapBnd:\t0+\nNoNewPrivs:\t1\npodman-init\ny\n +lo\n$/,
+      /^SigBlk:\t0+\nSigIgn:\t0{7}[01][08]0{7}\nCapEff:\t0+\nCapBnd:\t0+\nNoNewPrivs:\t1\ntini-static\ny\n +lo\n$/,
     );
     expect(stderr).toBe("");
   });
@@ -184,18 +184,20 @@ test("a Podman that crashes with a status that an agent could have takes its con
   await expect.poll(() => box.leftovers(), { timeout: 5000 }).toBe("");
 });
 
-test("the network helper ends with a launcher that dies before it has taken a socket", async () => {
+test("the network helper ends with a broker that dies before it has taken a socket", async () => {
   const box = new Box();
   const run = await box.start(["--publish", `${await freePort()}:3000`]);
-  const helper = run.helper("namespace-helper");
+  const broker = run.helper("broker.cjs");
+  const helper = Number(sh(`pgrep --parent ${broker}`));
   process.kill(helper, "SIGSTOP");
   box.spawn(suite.ags, ["proxy", "allow", "cache.example.test:6379"]);
   const unread = (pid) => sh(`ss -Hxp | grep 'pid=${pid},fd=3)' | awk '{print $3}'`);
   await expect.poll(() => Number(unread(helper))).toBeGreaterThan(0);
-  run.child.kill("SIGSTOP");
+  process.kill(broker, "SIGSTOP");
   process.kill(helper, "SIGCONT");
-  await expect.poll(() => sh(`ss -Hxp | awk '/pid=${run.child.pid},/ && $3 > 0'`)).not.toBe("");
-  run.child.kill("SIGKILL");
+  await expect.poll(() => sh(`ss -Hxp | awk '/pid=${broker},/ && $3 > 0'`)).not.toBe("");
+  process.kill(broker, "SIGKILL");
+  await run.end();
   await expect.poll(() => box.leftovers(), { timeout: 6000 }).toBe("");
 });
 
@@ -213,7 +215,8 @@ test("op's prompt has the terminal to itself, even when stdin is piped to the ag
   const terminal = openTerminal(box);
   terminal.enter("ags shell -1 V/db -- -c 'echo $A-first'");
   await terminal.shows(/Enter the password:/);
-  expect(box.podman("ps --all --quiet")).toBe("");
+  // The container starts meanwhile.
+  await expect.poll(() => box.podman("ps --quiet")).not.toBe("");
   terminal.enter("hunter2");
   await terminal.shows(/granted-first\n.*\$$/);
 
@@ -318,14 +321,12 @@ describe("whatever the agent can write is hostile", () => {
   });
 
   test("a directory swapped after the checks stops the launch", async () => {
-    const box = new Box().vault([item("V/db", {})], { password: "hunter2" });
+    const box = new Box();
     const added = box.mkdir(`${box.directory}/added`);
-    const terminal = openTerminal(box);
-    terminal.enter(`ags shell -1 V/db -d ${added} -- -c 'touch started'`);
-    await terminal.shows(/Enter the password:/);
-    sh(`mv ${added} ${added}.old && ln -s ${box.mkdir(`${box.home}/.ssh`)} ${added}`);
-    terminal.enter("hunter2");
-    await terminal.shows(/was replaced during the launch/);
+    const swap = `mv ${added} ${added}.old && ln -s ${box.mkdir(`${box.home}/.ssh`)} ${added}`;
+    const wrapper = `#!/bin/sh\ncase "$*" in *--name=ags-*) ${swap};; esac\nexec ${box.sh("command -v podman")} "$@"\n`;
+    box.write(`${box.directory}/bin/podman`, wrapper, 0o755);
+    expect((await box.shell(["-d", added], "touch started")).stderr).toMatch(/was replaced during the launch/);
     expect(box.has("started")).toBe(false);
   });
 

@@ -256,8 +256,10 @@ export class Box {
     }
     // A run that began in a terminal is no child of the test's, and needs its home to clean up.
     const records = `grep -lsF '"workspace":"${this.directory}/' ${this.env.XDG_RUNTIME_DIR}/ags/*/run.json || true`;
-    await vi.waitUntil(() => sh(records) === "", { timeout: 20_000 });
-    rmSync(this.directory, { recursive: true, force: true, maxRetries: 5 });
+    // So does Podman, which may still be removing a container.
+    const reapers = `pgrep --full '[a]gs-reaper .*${this.directory}/' || true`;
+    await vi.waitUntil(() => sh(`${records}; ${reapers}`) === "", { timeout: 20_000 });
+    await vi.waitFor(() => rmSync(this.directory, { recursive: true, force: true }));
   }
 }
 

@@ -76,7 +76,7 @@ export async function register(launch: Launch, lifetime: Lifetime): Promise<Regi
     plan.writable,
     clipboard ? imagePaster(clipboard, plan.writable) : undefined,
   );
-  lifetime.atEnd(removeAbandonedContainers);
+  lifetime.atEnd(() => removeAbandonedContainers(podman));
   lifetime.atEnd(() => finishWorkspace(guard));
   lifetime.atEnd(() => {
     if (outcome.stoppedBy) sayFailure(outcome.stoppedBy);

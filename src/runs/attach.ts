@@ -16,6 +16,8 @@ export function makeStreams(
   writable: string[],
   replaceKeys?: (keys: Buffer) => Promise<Buffer> | undefined,
 ): Streams {
+  // The clean-up must go on when the terminal has been closed, or the reader of stderr has left.
+  process.stderr.on("error", () => {});
   const tools = { cat: requireProgram("cat", writable, "install coreutils"), note };
   return lifetime.own(
     (): Streams => (isOnTerminal() ? new PseudoTerminal(tools, replaceKeys) : new Pipes(tools)),

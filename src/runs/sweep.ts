@@ -1,4 +1,5 @@
 import { isRunning, signalProcess } from "../host/processes.ts";
+import type { Podman } from "../podman/podman.ts";
 import { removeContainer } from "../podman/remove.ts";
 import { finishRun } from "../workspace/finish.ts";
 import { abandonedRuns, type Run, releaseName, removeEntry } from "./registry.ts";
@@ -22,8 +23,9 @@ export async function sweepDeadRun(run: Run | undefined, known: Known = {}): Pro
 }
 
 /** Their working files are left for the next launch there, which knows where they are. */
-export async function removeAbandonedContainers(): Promise<void> {
-  for (const run of abandonedRuns()) await sweepDeadRun(run, { record: "" });
+export async function removeAbandonedContainers({ program }: Podman): Promise<void> {
+  // The Podman that such a run had may have been replaced since.
+  for (const run of abandonedRuns()) await sweepDeadRun({ ...run, podman: { ...run.podman, program } }, { record: "" });
 }
 
 function forget(run: Run): void {

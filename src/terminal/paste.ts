@@ -15,7 +15,12 @@ const PASTE_KEY = /^(\x16|\x1b\[118[:\d]*;(5|69|133|197)(:1)?u|\x1b\[27;5;118~)$
 export const isPasteKey = (keys: Buffer): boolean => keys.length < 32 && PASTE_KEY.test(keys.toString("latin1"));
 
 /** How each kind of image starts, in hexadecimal. */
-const SIGNATURES = { png: /^89504e470d0a1a0a/, jpeg: /^ffd8ff/, gif: /^47494638/, webp: /^52494646.{8}57454250/ };
+const SIGNATURES = {
+  png: /^89504e470d0a1a0a/,
+  jpeg: /^ffd8ff/,
+  gif: /^474946383[79]61/,
+  webp: /^52494646.{8}57454250/,
+};
 
 /** Some owners of the clipboard give their text whatever they are asked for, so the bytes decide. */
 export const imageKindOf = (bytes: Buffer): string | undefined =>

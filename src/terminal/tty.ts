@@ -124,10 +124,14 @@ export function resetScreen(fd: number): void {
   whileOpen(() => writeSync(fd, "\x1b[<99u\x1b[?1047;1000;1002;1003;1004;1006;2004l\x1b[<99u\x1b[>4m\x1b[?25h\x1b[m"));
 }
 
-/** At exit, Node gives each terminal the modes that it had at the start, even if another program has it by then. */
+/**
+ * At exit, Node gives each terminal the modes that it had at the start, even if another program has it by then. And it
+ * aborts if the terminal has been closed.
+ */
 export function leaveModesAloneAtExit(): void {
+  const terminals = [0, 1, 2].filter(isatty);
   process.once("exit", () => {
     const nowhere = openSync("/dev/null", "r+");
-    for (const fd of [0, 1, 2].filter(isatty)) libc("int dup2(int from, int to)", nowhere, fd);
+    for (const fd of terminals) libc("int dup2(int from, int to)", nowhere, fd);
   });
 }
