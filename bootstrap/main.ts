@@ -26,9 +26,9 @@ const methods: BootstrapMethods = {
   hello() {},
   listen,
 
-  openHome({ state, ownLogin, stamps }) {
+  openHome({ agent, state, ownLogin, stamps }) {
     linkState(state, ownLogin);
-    return staleFiles(stamps);
+    return staleFiles(agent, stamps);
   },
 
   readSets(titles) {

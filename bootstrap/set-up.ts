@@ -14,11 +14,12 @@ interface Ledger {
   settings: Record<string, Settings | undefined>;
 }
 
-const LEDGER = join(INSIDE.state, ".ags-set-up.json");
+/** Several agents can share a named home. */
+const ledgerOf = (agent: string): string => join(INSIDE.state, `.ags-set-up-${agent}.json`);
 
-function readLedger(): Ledger {
+function readLedger(agent: string): Ledger {
   try {
-    const { files, settings } = readSettings(LEDGER) as Partial<Ledger>;
+    const { files, settings } = readSettings(ledgerOf(agent)) as Partial<Ledger>;
     return { version: 1, files: { ...files }, settings: { ...settings } };
   } catch {
     return { version: 1, files: {}, settings: {} };
@@ -33,14 +34,14 @@ function stampHere(path: string): string {
 }
 
 /** Those of the user's files that have changed, on the host or here, since they were copied. */
-export function staleFiles(stamps: Record<string, string>): string[] {
-  const { files } = readLedger();
+export function staleFiles(agent: string, stamps: Record<string, string>): string[] {
+  const { files } = readLedger(agent);
   return Object.keys(stamps).filter((path) => !isSame(files[path], [stamps[path], stampHere(path)]));
 }
 
 /** Returns the paths that could not be written, because of what the agent left there. */
-export function laySetUp({ stamps, contents, settings }: GivenSetUp): string[] {
-  const [before, ledger] = [readLedger(), readLedger()];
+export function laySetUp({ agent, stamps, contents, settings }: GivenSetUp): string[] {
+  const [before, ledger] = [readLedger(agent), readLedger(agent)];
   const failed: string[] = [];
   for (const path of Object.keys({ ...ledger.files, ...contents }).filter(
     (known) => !stamps[known] || contents[known],
@@ -55,7 +56,7 @@ export function laySetUp({ stamps, contents, settings }: GivenSetUp): string[] {
       }
       const bytes = Buffer.from(content.base64, "base64");
       // What the agent wrote under that name is kept beside it. Two first launches at once write the same bytes.
-      if (isAgents && !holds(path, bytes)) renameSync(inHome(path), `${inHome(path)}.ags-replaced`);
+      if (isAgents && !holds(path, bytes)) renameSync(inHome(path), freeNameFor(inHome(path)));
       replaceWhole(inHome(path), bytes, content.isExecutable ? 0o700 : 0o600);
       ledger.files[path] = [stamps[path] as string, stampHere(path)];
     } catch (error) {
@@ -70,8 +71,13 @@ export function laySetUp({ stamps, contents, settings }: GivenSetUp): string[] {
     if (changeSettings(inHome(path), lay)) ledger.settings[path] = now;
     else if (now) failed.push(path);
   }
-  if (!isSame(ledger, before)) changeSettings(LEDGER, () => ({ ...ledger }));
+  if (!isSame(ledger, before)) changeSettings(ledgerOf(agent), () => ({ ...ledger }));
   return failed;
+}
+
+function freeNameFor(path: string, number = 1): string {
+  const name = `${path}.ags-replaced${number > 1 ? `-${number}` : ""}`;
+  return existsSync(name) ? freeNameFor(path, number + 1) : name;
 }
 
 /** The agent's own directory is a link, so this stops there. */

@@ -147,14 +147,16 @@ describe("no commit is lost", () => {
   test("so are its stash and its branches there, whatever the submodule's name, and with no reflog", async () => {
     const box = repository();
     box.sh("git init -q ../library; git -C ../library commit -q --allow-empty -m upstream");
-    const script = `for name in lib/objects stashed unlogged; do git -c protocol.file.allow=always submodule -q add ../library $name; done
+    const script = `for name in lib/objects stashed unlogged pushed orphaned; do git -c protocol.file.allow=always submodule -q add ../library $name; done
       git -C lib/objects commit -q --allow-empty -m named
       (cd stashed; touch a; git add a; git stash -q -m put)
       (cd unlogged; git commit -q --allow-empty -m unlogged; git switch -q --detach HEAD~; rm -r ../.git/modules/unlogged/logs)
-      git commit -qam with; git rm -qf lib/objects stashed unlogged; git commit -qm without`;
+      (cd pushed; git commit -q --allow-empty -m pushed; git init -q --bare /tmp/r; git remote add r /tmp/r; git push -q r HEAD)
+      (cd orphaned; git switch -q --detach; git commit -q --allow-empty -m orphaned; git checkout -q --orphan none)
+      git commit -qm with; git rm -qf lib/objects stashed unlogged pushed orphaned; git commit -qm without`;
     expect((await box.shell(["-d", "../library:ro"], script)).stderr).toMatch(/commits are kept/);
     const kept = box.sh("git for-each-ref --format='%(subject)' refs/ags/kept").split("\n");
-    expect(kept.sort()).toEqual(["On main: put", "named", "unlogged"]);
+    expect(kept.sort()).toEqual(["On main: put", "named", "orphaned", "pushed", "unlogged"]);
     expect(await box.shell([], "true")).toMatchObject(QUIET);
   });
 
@@ -231,6 +233,13 @@ describe("a repository among the working files runs nothing", () => {
       title: "a submodule of a submodule that is not mirrored",
       setUp: `${UNMIRRORED}; git -C wt update-index --add --cacheinfo 160000,$(git rev-parse HEAD),in; git add wt 2>/dev/null`,
       plant: "armed wt/in",
+    },
+    {
+      title: "a clone whose .git is a link",
+      setUp: "git clone -q . deps/clone; mv deps/clone/.git deps/store; ln -s ../store deps/clone/.git",
+      plant: "twin deps/t; echo ../t >deps/store/commondir; true",
+      trigger: inClone,
+      isMirrored: false,
     },
     {
       title: "a bare remote",
@@ -331,11 +340,13 @@ open('.git/index', 'wb').write(body + hashlib.sha1(body).digest())")`,
       'git -C linked config core.fsmonitor "$PLANT"',
       visit("linked"),
     ],
+    ["that was there, and whose hooks are a link", "hook shared/pre-receive", "git push linked.git main:x"],
     ["that was there, and has been changed", "hook data.git/hooks/pre-receive", "git push data.git main:x"],
   ];
   test("one that the agent makes is disarmed at exit, however it is hidden", async () => {
     const setUp = `git config core.hooksPath tools; git clone -q --bare . data.git; git clone -q --bare . kept.git
-      hook kept.git/hooks/update; ${UNMIRRORED}; rm wt/.git
+      hook kept.git/hooks/update; git clone -q --bare . linked.git; rm -r linked.git/hooks; mkdir shared; ln -s ../shared linked.git/hooks
+      ${UNMIRRORED}; rm wt/.git
       for name in linked kept; do git init -q $name; mv $name/.git $name-store; ln -s ../$name-store $name/.git; done`;
     let box;
     for (const [, plant, trigger] of hidden) box = showThatItRuns({ setUp, plant, trigger });
@@ -481,6 +492,22 @@ describe("what the host runs unasked is the agent's to change, but only in its o
     expect(await box.shell([], "true")).toMatchObject(QUIET);
     box.sh(/to apply them run: (.*)/.exec(stderr)[1]);
     expect(isTripped(box, subject.trigger), "once the user has applied it").toBe(true);
+  });
+
+  test.each([
+    [
+      "a repository at $HOME",
+      "cd ~; git init -q; mkdir -p p/hooks; git config core.hooksPath p/hooks",
+      "../home",
+      "../home/p",
+    ],
+    ["a superproject", `${WITH_SUBMODULE}; git config core.hooksPath lib/hooks`, ".", "lib"],
+  ])("the hooks of %s, above the workspace", async (_title, setUp, top, workspace) => {
+    const [plant, trigger] = ["hook hooks/pre-commit", `git -C ${top} commit --allow-empty -m host`];
+    const box = showThatItRuns({ setUp, plant: `cd ${workspace}; ${plant}`, trigger });
+    const script = `${TOOLS}\nPLANT="touch ${box.directory}/pwned"; ${plant}`;
+    const { stderr } = await box.shell([], script, { cwd: box.mkdir(workspace) });
+    expect([stderr, isTripped(box, trigger)]).toEqual([expect.stringMatching(/hooks\/pre-commit/), false]);
   });
 
   test("the copy keeps the agent's changes and follows the user's, and ags leaves no mount point behind", async () => {

@@ -37,6 +37,15 @@ describe("stored state", () => {
     expect(await box.output(["--lockdown"], look, BASH)).toBe("");
   });
 
+  test("the directory of the agent's own login carries nothing else to another workspace", async () => {
+    const box = newBox();
+    const plant = "cd /ags/login; echo login >.credentials.json; mkdir -p a/b; echo note >note; ls; chmod 0 a .";
+    expect(await box.output([], plant, BASH)).toBe("a\nnote");
+    expect(await box.output([], "ls -A /ags/login; cat /ags/login/.c*", elsewhere(box))).toBe(
+      ".credentials.json\nlogin",
+    );
+  });
+
   test("--home crosses workspaces, and lockdown gets only a copy of it", async () => {
     const box = newBox();
     await box.output(["--home", "work"], "echo first >~/.claude/note", BASH);
@@ -58,13 +67,15 @@ describe("stored state", () => {
   test("`ags state` lists it, prunes what is gone, and removes what no run is using", async () => {
     const box = newBox(suite.rootless);
     const second = elsewhere(box);
-    await box.output([], "head -c 2000000 /dev/urandom >~/.claude/note; mkdir -m 0 ~/.claude/shut", second);
+    const deep = "cd ~/.claude; for _ in $(seq 30); do mkdir $(printf %0200d 0); cd 0*; done";
+    await box.output([], `head -c 2000000 /dev/urandom >~/.claude/note; mkdir -m 0 ~/.claude/shut; ${deep}`, second);
     const run = await box.start(["--home", "work"], BASH);
     box.sh(`rmdir ${second.cwd}`);
     const { stdout } = await box.ags(["state", "list"]);
     expect(stdout).toMatch(/^work .* any, with --home$/m);
     expect(stdout).toMatch(/^bash-claude\/\S+ +2\.\d+ MB .*\/second \(gone\)$/m);
 
+    expect((await box.ags(["state", "prune"])).stdout).toMatch(/second \(gone\)\nTo remove these, add --yes/);
     expect((await box.ags(["state", "prune", "--yes"])).stdout).toMatch(/second \(gone\)\nRemoved it/);
     const left = await json(box, ["state", "list"]);
     expect(left.map(({ workspace }) => workspace)).toEqual([undefined, box.workspace]);
@@ -84,7 +95,7 @@ describe("stored state", () => {
     box.vault([item("V/db", { API_SECRET: secret, DB_URL: url, DB_HOST: "localhost", DB_PASSWORD: "postgres" })]);
     const script = `node -p 'JSON.stringify(["API_SECRET", "DB_URL", "DB_HOST", "DB_PASSWORD"].map((n) => process.env[n]))' >~/.claude/log
       printf '\\0%s' "$API_SECRET" >~/.claude/binary; echo "$DB_URL" >notes.txt; echo $DB_HOST $DB_PASSWORD >plain.txt
-      ln -s $PWD/notes.txt ~/.claude/link`;
+      ln -s $PWD/notes.txt ~/.claude/link; echo "$DB_URL" >/ags/cache/cached`;
     const { stderr } = await box.shell(["-1", "V/db"], script, BASH);
     const { state } = (await json(box, ["explain", BASH.agent])).home;
     expect(JSON.parse(box.read(`${state}/.claude/log`))).toEqual([
@@ -96,6 +107,7 @@ describe("stored state", () => {
     expect(stderr).toMatch(/overwrote (API_SECRET|DB_URL)\b.*(API_SECRET|DB_URL) in/);
     expect(stderr).toMatch(/\.claude\/binary: API_SECRET\n/);
     expect(stderr).toMatch(/notes\.txt: DB_URL\n/);
+    expect(stderr).toMatch(/cached: DB_URL\n/);
     expect(stderr).not.toMatch(/plain\.txt|DB_HOST|DB_PASSWORD/);
     expect([box.read("notes.txt"), box.read(`${state}/.claude/binary`)]).toEqual([`${url}\n`, `\0${secret}`]);
   });
@@ -145,20 +157,29 @@ describe("the user's set-up", () => {
     const subagent = `---\nname: a\nmcpServers:\n  - a:\n      url: ${REMOTE}\n      headers: { key: ${hidden} }\n---\n`;
     box.write(`${box.home}/.claude/agents/a.md`, subagent);
     box.write(`${box.home}/.claude.json`, JSON.stringify({ mcpServers: { a: { headers: { key: hidden } } } }));
-    const kept = [".credentials.json", "history.jsonl", "projects/a/b.jsonl", "hooks/stop.sh", "skills/two/.env"];
+    const kept = [
+      ".credentials.json",
+      "history.jsonl",
+      "projects/a/b.jsonl",
+      "hooks/stop.sh",
+      "skills/two/.env",
+      "skills/two/.mcp.json",
+      "skills/two/hooks/hooks.json",
+    ];
     for (const path of [...kept.map((name) => `.claude/${name}`), ".ssh/id_test", ".codex/auth.json", "private"])
       box.write(`${box.home}/${path}`, hidden);
     box.sh(`git init -q ${dotfiles} && cd ~/.claude && mkdir rules
       ln -s ../dotfiles/CLAUDE.md ${dotfiles}/claude/settings.json . && ln -s ${dotfiles}/skills/one skills/
       ln -s ~/.ssh/id_test ~/.codex/auth.json ../.credentials.json ../../.claude.json circle rules/ && ln -s ~ rules/all
-      ln -s ~/private ${dotfiles}/skills/one/planted`);
+      ln -s ~/private ${dotfiles}/skills/one/planted
+      mkdir -p ~/synced/three && ln -s ~/private ~/synced/three/ && ln -s ~/synced/three skills/`);
 
     const look = `cat ~/.claude/CLAUDE.md; ~/.claude/skills/one/run.sh; ${SETTINGS}; grep -Rls ${hidden} ~; true`;
     const { stdout, stderr } = await box.shell([], look, BASH);
     const [instructions, skill, given, ...found] = stdout.trim().split("\n");
     expect([instructions, skill, found], stderr).toEqual(["my-instructions", "my-skill", []]);
     expect(JSON.parse(given)).toMatchObject({ model: "opus", permissions: { deny: ["Bash(rm:*)"] } });
-    expect(stderr).toMatch(/stays on the host: .* shows 7 more/);
+    expect(stderr).toMatch(/stays on the host: .* shows 8 more/);
     expect(filesHolding(hidden, [`${box.home}/.local`])).toEqual([]);
 
     const explained = (await box.ags(["explain", BASH.agent])).stdout;
@@ -177,6 +198,20 @@ describe("the user's set-up", () => {
     expect(await box.output(["--lockdown"], "ls ~/.claude; grep -c opus ~/.claude/settings.json; true", BASH)).toBe(
       "settings.json\n0",
     );
+  });
+
+  test("leaves a named home when it is withdrawn or under lockdown, and replaces nothing for good", async () => {
+    const box = newBox();
+    const home = ["--home", "work"];
+    box.write(`${box.config}/harnesses.d/other.conf`, "agent = codex\ncommand = bash");
+    await box.output(home, "echo first >~/.claude/CLAUDE.md", BASH);
+    box.write(`${box.home}/.claude/CLAUDE.md`, "users\n");
+    await box.output(home, "echo second >~/.claude/CLAUDE.md", BASH);
+    const look = (flags = []) => box.output([...home, ...flags], "cat ~/.claude/CLAUDE.md*", BASH);
+    expect([await look(), await look(["--lockdown"])]).toEqual(["users\nfirst\nsecond", "first\nsecond"]);
+    await box.output(home, "true", { agent: "other" });
+    box.sh("rm ~/.claude/CLAUDE.md");
+    expect(await look()).toBe("first\nsecond");
   });
 
   test("is fresh at each launch, keeps what the agent added, and has agents/NAME/ laid over it", async () => {

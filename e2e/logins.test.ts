@@ -101,6 +101,12 @@ test("Codex logs in by browser once, for every workspace and for lockdown, refre
   expect(sent()).toEqual(Array(8).fill(`chatgpt.com ${ACCOUNT} Bearer ${provider.latest.access_token}`));
   expect(filesWithTokens(box, provider)).toEqual([file]);
 
+  const again = box.spawn(suite.ags, ["login", "codex"]);
+  await expect.poll(() => again.output("stderr")).toMatch(/authorize/);
+  again.child.kill("SIGTERM");
+  await again.done;
+  expect(filesWithTokens(box, provider), "a login that is given up").toEqual([file]);
+
   expect((await box.ags(["logout", "codex"])).stdout).toBe("codex is logged out.\n");
   expect(filesWithTokens(box, provider)).toEqual([]);
   expect(await box.ags(["codex", "--", "login", "status"])).toMatchObject({
@@ -283,7 +289,7 @@ describe("with curl in the place of Codex", () => {
     expect(await box.output(["--lockdown"], `${exchange(provider)}; ${ECHO}`, { agent })).toMatch(/ 403\n.* 200$/);
     expect(provider.requests.flatMap(({ headers }) => headers.authorization ?? [])).toEqual([own, shared, shared]);
     expect(filesWithTokens(box, provider)).toHaveLength(2);
-    expect((await box.ags(["login", agent, "--", "login", "status"])).stderr).toContain(
+    expect((await box.ags(["login", agent, "--", "--version"])).stderr).toContain(
       "but for those with a login of their own",
     );
     await box.ags(["logout", agent]);

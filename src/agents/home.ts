@@ -1,11 +1,13 @@
 // Which stored state, caches and logins a run gets.
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { INSIDE } from "../handoff/container.ts";
 import { usageError } from "../handoff/errors.ts";
 import { entryAt, filesIn } from "../host/files.ts";
 import { makePrivateDirectory } from "../host/locations.ts";
 import type { Bind } from "../podman/run-arguments.ts";
+import { asPath, toBytes } from "../workspace/bytes.ts";
+import { removeTree, reopen } from "../workspace/hostile-files.ts";
 import { storeFor } from "../workspace/store.ts";
 import type { Agent } from "./agent.ts";
 import type { LoginPlan } from "./logins/providers.ts";
@@ -31,18 +33,19 @@ export interface HomePlan {
   ownLogin?: string;
 }
 
-/** `hasKey` says that the caller has an API key for this agent, so that under lockdown no login is needed. */
+/** `hasKey` says that the caller has an API key for this agent. */
 export function planHome({ name, workspace, home, lockdown }: HomeRequest, agent: Agent, hasKey: boolean): HomePlan {
   if (home !== undefined && agent.state.length === 0)
     throw usageError(`${agent.name} keeps nothing between runs, so --home has no use`, "leave --home out");
   const named = home === undefined ? undefined : join(namedHomes(), home);
   if (named && lockdown && !existsSync(named))
     throw usageError(`there is no home named ${home} to copy`, "`ags state list` shows them all");
+  const mayNeedLogin = !hasKey || (!lockdown && hasOwnLogin(ownLoginOf(name), agent));
   return {
     state: named ?? (lockdown || agent.state.length === 0 ? undefined : workspaceHome(name, workspace)),
     named: home,
     cache: lockdown ? undefined : cacheFor(name, workspace),
-    ownLogin: agent.login?.own && !(lockdown && hasKey) ? ownLoginOf(name) : undefined,
+    ownLogin: agent.login?.own && mayNeedLogin ? ownLoginOf(name) : undefined,
   };
 }
 
@@ -58,6 +61,17 @@ export function planLogins({ name, workspace, lockdown, login }: HomeRequest, ag
 
 export function hasOwnLogin(ownLogin: string | undefined, { login }: Agent): boolean {
   return Boolean(ownLogin && login?.own && entryAt(join(ownLogin, basename(login.own.inHome)))?.size);
+}
+
+/** All of a harness's workspaces share this directory, so nothing but the login may last there. No agent may be using it. */
+export function tidyOwnLogin({ ownLogin }: HomePlan, { login }: Agent): void {
+  if (!ownLogin || !login?.own || !existsSync(ownLogin)) return;
+  reopen(ownLogin);
+  const file = join(ownLogin, basename(login.own.inHome));
+  for (const name of readdirSync(ownLogin, "latin1")) {
+    const path = `${toBytes(ownLogin)}/${name}`;
+    if (path !== toBytes(file) || !entryAt(file)?.isFile()) removeTree(asPath(path));
+  }
 }
 
 /** Makes the directories. Returns advice for a workspace's first launch, if an older home has its history. */

@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, realpathSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { expect, onTestFinished, test } from "vitest";
 import { marksOf, secretsIn } from "../handoff/secret-marks.ts";
@@ -36,6 +36,19 @@ test("a secret that lies across two reads is overwritten", () => {
   const state = realpathSync(mkdtempSync(`${tmpdir()}/ags-left-`));
   onTestFinished(() => rmSync(state, { recursive: true }));
   writeFileSync(`${state}/log`, `${" ".repeat(2 ** 20 - 5)}${RANDOM} and ${RANDOM}`);
-  expect(findLeftSecrets(marksOf("TOKEN", RANDOM), 0, state, [])).toEqual({ overwritten: ["TOKEN"], named: [] });
+  expect(findLeftSecrets(marksOf("TOKEN", RANDOM), 0, state, [])).toEqual({
+    overwritten: ["TOKEN"],
+    named: [],
+    skipped: [],
+  });
   expect(readFileSync(`${state}/log`, "utf8").trim()).toBe(`${"*".repeat(20)} and ${"*".repeat(20)}`);
+});
+
+test("a huge file is given up on and named, after the small ones have been searched", () => {
+  const state = realpathSync(mkdtempSync(`${tmpdir()}/ags-left-`));
+  onTestFinished(() => rmSync(state, { recursive: true }));
+  for (const name of ["huge", "small"]) writeFileSync(`${state}/${name}`, name === "small" ? RANDOM : "");
+  truncateSync(`${state}/huge`, 2 ** 40);
+  const left = findLeftSecrets(marksOf("TOKEN", RANDOM), 0, state, [], { state: 1000, others: 0 });
+  expect(left).toEqual({ overwritten: ["TOKEN"], named: [], skipped: [`${state}/huge`] });
 });

@@ -1,7 +1,7 @@
 // After a run, looks for its direct secrets in the files that it wrote. In the stored state's text files they are
 // overwritten with as many stars, so that a session still resumes. Any other file is only named.
 import { closeSync, constants, openSync, readlinkSync, readSync, writeSync } from "node:fs";
-import { ANCHOR_BYTES, anchorAt, anchorOffset, hashOf, type SecretMark } from "../handoff/secret-marks.ts";
+import { ANCHOR_BYTES, anchorAt, anchorOf, anchorOffset, hashOf, type SecretMark } from "../handoff/secret-marks.ts";
 import { entryAt } from "../host/files.ts";
 import { asPath, fromBytes } from "../workspace/bytes.ts";
 import { treeOf } from "../workspace/git/stamps.ts";
@@ -11,11 +11,13 @@ export interface LeftSecrets {
   overwritten: string[];
   /** The files that still hold one, each with the variables' names. */
   named: [path: string, names: string[]][];
+  /** The largest files, if there was no time to search them whole. */
+  skipped: string[];
 }
 
 const CHUNK_BYTES = 1024 * 1024;
-/** A sparse file can be any size at no cost to the agent. Past this much, a file is not searched. */
-const MOST_BYTES = 1024 * CHUNK_BYTES;
+/** A build can write gigabytes, and a sparse file of any size costs the agent nothing. */
+const MOST_MS = { state: 10_000, others: 2000 };
 /** Package managers write these by the thousand, and git compresses what it stores. */
 const NOT_SEARCHED = /\/(node_modules|\.git)$/;
 
@@ -32,7 +34,12 @@ export function* findMarks(bytes: Buffer, marks: SecretMark[]): Generator<[start
 }
 
 function nextAnchor(bytes: Buffer, from: number, isAnchor: Uint8Array): number {
-  for (let at = from; at + ANCHOR_BYTES <= bytes.length; at++) if (isAnchor[anchorAt(bytes, at)]) return at;
+  // The four bytes at each place are kept as one number, which is several times as fast as reading them anew.
+  let word = 0;
+  for (let end = from; end < bytes.length; end++) {
+    word = (word >>> 8) | ((bytes[end] as number) << 24);
+    if (isAnchor[anchorOf(word)] && end - from >= ANCHOR_BYTES - 1) return end - (ANCHOR_BYTES - 1);
+  }
   return -1;
 }
 
@@ -42,22 +49,30 @@ export function findLeftSecrets(
   since: number,
   state: string | undefined,
   others: string[],
+  mostMs = MOST_MS,
 ): LeftSecrets {
-  const [overwritten, named] = [new Set<string>(), [] as LeftSecrets["named"]];
+  const left: LeftSecrets = { overwritten: [], named: [], skipped: [] };
   const buffer = Buffer.allocUnsafe(CHUNK_BYTES + Math.max(...marks.map(({ length }) => length)));
-  const search = (roots: string[], mayWrite: boolean): void => {
-    for (const path of new Set(treeOf(roots, NOT_SEARCHED).files)) {
+  const search = (roots: string[], mayWrite: boolean, mostMs: number): void => {
+    const changed = [...new Set(treeOf(roots, NOT_SEARCHED).files)].flatMap((path) => {
       const stats = entryAt(asPath(path));
-      if (!stats?.isFile() || stats.ctimeMs < since) continue;
-      const { names, isOverwritten } = searchFile(path, marks, buffer, mayWrite);
-      if (isOverwritten) for (const name of names) overwritten.add(name);
-      else if (names.length > 0) named.push([fromBytes(path), names]);
+      return stats?.isFile() && stats.ctimeMs >= since ? { path, size: stats.size } : [];
+    });
+    const deadline = performance.now() + mostMs;
+    for (const { path } of changed.sort((one, other) => one.size - other.size)) {
+      const { names, isOverwritten } =
+        performance.now() < deadline ? searchFile(path, marks, buffer, mayWrite, deadline) : NOTHING;
+      if (isOverwritten) left.overwritten = [...new Set([...left.overwritten, ...names])];
+      else if (names.length > 0) left.named.push([fromBytes(path), names]);
+      if (performance.now() >= deadline) left.skipped.push(fromBytes(path));
     }
   };
-  search(state ? [state] : [], true);
-  search(others, false);
-  return { overwritten: [...overwritten], named };
+  search(state ? [state] : [], true, mostMs.state);
+  search(others, false, mostMs.others);
+  return left;
 }
+
+const NOTHING = { names: [], isOverwritten: false };
 
 /** Another run's agent may be swapping links in, so the open file must prove to be the one at `path`. */
 function openExactly(path: string, access: number): number | undefined {
@@ -76,17 +91,18 @@ function searchFile(
   marks: SecretMark[],
   buffer: Buffer,
   mayWrite: boolean,
+  deadline: number,
 ): { names: string[]; isOverwritten: boolean } {
   const writable = mayWrite ? openExactly(path, constants.O_RDWR) : undefined;
   const fd = writable ?? openExactly(path, constants.O_RDONLY);
-  if (fd === undefined) return { names: [], isOverwritten: false };
+  if (fd === undefined) return NOTHING;
   try {
     const found: [number, SecretMark][] = [];
     let isText = true;
     // Each read overlaps the next by the longest secret.
     for (
       let position = 0, length = buffer.length;
-      length > CHUNK_BYTES && position < MOST_BYTES;
+      length > CHUNK_BYTES && performance.now() < deadline;
       position += CHUNK_BYTES
     ) {
       length = readSync(fd, buffer, 0, buffer.length, position);

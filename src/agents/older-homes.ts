@@ -6,12 +6,13 @@ import { basename, dirname, join } from "node:path";
 import { isSettings } from "../handoff/settings.ts";
 import { entryAt, writeWhole } from "../host/files.ts";
 import { makePrivateDirectory, realPath } from "../host/locations.ts";
+import { say } from "../host/terminal.ts";
 import { fromBytes } from "../workspace/bytes.ts";
 import { plainBytes, removeTree, replaceFile } from "../workspace/hostile-files.ts";
 import { withStoreLock } from "../workspace/store.ts";
 import { AGENTS } from "./agents.ts";
 import type { LoginFile } from "./logins/agent-files.ts";
-import { loginFileIn, writeLogin } from "./logins/store.ts";
+import { loginFileIn, readLogin, writeLogin } from "./logins/store.ts";
 import { type Claims, expiryOf, isToken } from "./logins/tokens.ts";
 import { loginsOf, namedHomes, ownLoginOf } from "./places.ts";
 
@@ -33,7 +34,12 @@ export async function upgradeHome(name: string): Promise<void> {
       if (login?.held) takeTokens(home, login.held, loginsOf(name));
       const own = login?.own && join(home, login.own.inHome);
       // It is moved without being read.
-      if (own && realPath(own) === own && entryAt(own)?.isFile())
+      if (
+        own &&
+        realPath(own) === own &&
+        entryAt(own)?.isFile() &&
+        !entryAt(join(ownLoginOf(name), basename(own)))?.size
+      )
         renameSync(own, join(makePrivateDirectory(ownLoginOf(name)), basename(own)));
     }
     markAsCurrent(name);
@@ -67,7 +73,13 @@ function takeTokens(home: string, form: LoginFile, directory: string): void {
       scope: text(scope),
       resource: text(resource),
     };
-    if (!existsSync(loginFileIn(directory, provider))) writeLogin(loginFileIn(directory, provider), login);
+    const stored = readLogin(loginFileIn(directory, provider));
+    if (!stored) writeLogin(loginFileIn(directory, provider), login);
+    if ((stored && stored.refresh !== refresh) || (form.isSingle && file.OPENAI_API_KEY)) {
+      const copy = join(directory, `earlier-${form.path.replace(/\W+/g, "-").slice(1)}-${provider}.json`);
+      writeWhole(copy, JSON.stringify(file, null, 2), { mode: 0o600, flush: true });
+      say(`${join(home, form.path)} held an API key or a second login too; that is kept in ${copy}`, "yellow");
+    }
     delete file[key];
     if (form.isSingle) removeTree(join(home, form.path));
     else replaceFile(home, form.path, Buffer.from(JSON.stringify(file, null, 2)).toString("latin1"));

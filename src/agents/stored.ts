@@ -1,5 +1,5 @@
 // What ags keeps on disk for agents, as `ags state` shows it.
-import { existsSync } from "node:fs";
+import { statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { entryAt, filesIn, smallFile } from "../host/files.ts";
 import { dataDirectory } from "../host/locations.ts";
@@ -54,7 +54,14 @@ export function everythingStored(): Stored[] {
   return [...named, ...ofWorkspaces];
 }
 
-export const isGone = ({ workspace }: Stored): boolean => workspace !== undefined && !existsSync(workspace);
+/** One that this user may not look at just now is not gone. */
+export function isGone({ workspace }: Stored): boolean {
+  try {
+    return workspace !== undefined && !statSync(workspace, { throwIfNoEntry: false });
+  } catch {
+    return false;
+  }
+}
 
 /** The space that these take on disk. */
 export function bytesIn(directories: string[]): number {

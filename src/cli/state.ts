@@ -1,9 +1,9 @@
 import { createInterface } from "node:readline/promises";
-import { isatty } from "node:tty";
 import { bytesIn, everythingStored, hasUncarriedGit, isGone, type Stored } from "../agents/stored.ts";
 import { AgsError, usageError } from "../handoff/errors.ts";
 import { quoted } from "../handoff/text.ts";
 import { isLive, recordedRuns } from "../runs/registry.ts";
+import { isOnTerminal } from "../terminal/streams.ts";
 import { removeTree } from "../workspace/hostile-files.ts";
 import { recordsDirectory, recordsIn } from "../workspace/records.ts";
 import { print, printJson, tableWithHeader } from "./output.ts";
@@ -82,7 +82,8 @@ export async function prune(yes: boolean | undefined): Promise<void> {
   const prunable = gone.filter((stored) => !objectionTo(stored));
   if (prunable.length === 0) return print("Nothing to prune.");
   await print(tableOf(prunable));
-  if (!yes && isatty(0) && isatty(1)) {
+  if (!yes && !isOnTerminal()) return print("To remove these, add --yes.");
+  if (!yes) {
     const prompt = createInterface({ input: process.stdin, output: process.stdout });
     const answer = await prompt.question("Remove these? [y/N] ").finally(() => prompt.close());
     if (!/^y/i.test(answer)) return;

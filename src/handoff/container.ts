@@ -57,6 +57,7 @@ export interface GivenFile {
 
 /** The user's set-up, all by path under the home. */
 export interface GivenSetUp {
+  agent: string;
   /** A stamp for each file, and the content of those that the home lacks. */
   stamps: Record<string, string>;
   contents: Record<string, GivenFile>;
@@ -117,7 +118,7 @@ export type BootstrapMethods = {
    * Links the directories of stored state into the home. `ownLogin` is a file in them that is not to be copied.
    * Returns those of the set-up's files that the home lacks.
    */
-  openHome(home: { state: string[]; ownLogin?: string; stamps: GivenSetUp["stamps"] }): string[];
+  openHome(home: Pick<GivenSetUp, "agent" | "stamps"> & { state: string[]; ownLogin?: string }): string[];
   /** Asked only once the sets are sealed. Answers with the names in each. */
   readSets(titles: string[]): string[][];
   /** Answers with the databases that the sets name, advice for the user, and the secrets' marks. */

@@ -11,7 +11,8 @@ export interface SecretMark {
 
 export const ANCHOR_BYTES = 4;
 export const anchorOffset = (length: number): number => (length - ANCHOR_BYTES) >> 1;
-export const anchorAt = (bytes: Buffer, at: number): number => Math.imul(bytes.readInt32LE(at), 0x9e3779b1) >>> 16;
+export const anchorOf = (word: number): number => Math.imul(word, 0x9e3779b1) >>> 16;
+export const anchorAt = (bytes: Buffer, at: number): number => anchorOf(bytes.readInt32LE(at));
 
 /** FNV-1a. */
 export const hashOf = (bytes: Buffer): number =>

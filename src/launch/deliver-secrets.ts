@@ -27,7 +27,8 @@ export async function deliverSecrets(
     names,
     brokered,
     signedInHosts,
-    logins,
+    // Codex revokes the login that it has before it makes a new one, which the user may give up on.
+    logins: plan.isLogin ? {} : logins,
   });
   const { databases, ...rest } = await container.call("prepare", start);
   secrets.destroy();

@@ -23,6 +23,15 @@ export async function openHome(
   setUp: SetUp | undefined,
 ): Promise<GivenSetUp | undefined> {
   const stamps = Object.fromEntries([...(setUp?.files ?? [])].map(([path, { stamp }]) => [path, stamp]));
-  const stale = await container.call("openHome", { state: agent.state, ownLogin: agent.login?.own?.inHome, stamps });
-  return setUp && { stamps, contents: contentsOf(setUp, stale), settings: setUp.settings };
+  const { name, state, login } = agent;
+  const stale = await container.call("openHome", { agent: name, state, ownLogin: login?.own?.inHome, stamps });
+  // Under lockdown it is empty, and so takes out of a copied home what earlier launches laid there.
+  return (
+    agent.setUp && {
+      agent: name,
+      stamps,
+      contents: setUp ? contentsOf(setUp, stale) : {},
+      settings: setUp?.settings ?? {},
+    }
+  );
 }

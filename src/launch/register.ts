@@ -1,16 +1,27 @@
 // A run's first phase: it takes its name and its ports, and makes what must be there to clean up after it.
 import { join } from "node:path";
+import { tidyOwnLogin } from "../agents/home.ts";
 import type { Handle } from "../handoff/channel.ts";
 import type { AgsError } from "../handoff/errors.ts";
 import { listen } from "../handoff/listen.ts";
 import type { SecretMark } from "../handoff/secret-marks.ts";
-import { identify } from "../host/processes.ts";
+import { identify, isRunning } from "../host/processes.ts";
 import { say, sayFailure } from "../host/terminal.ts";
 import type { Plan } from "../plan/plan.ts";
 import { makeStreams } from "../runs/attach.ts";
 import { type Lifetime, signalStatus } from "../runs/lifetime.ts";
 import { type Reaper, startReaper } from "../runs/reaper.ts";
-import { claimName, entryOf, type Run, releaseName, removeEntry, runDirectory, writeRun } from "../runs/registry.ts";
+import {
+  claimName,
+  entryOf,
+  isLive,
+  type Run,
+  recordedRuns,
+  releaseName,
+  removeEntry,
+  runDirectory,
+  writeRun,
+} from "../runs/registry.ts";
 import { removeAbandonedContainers, sweepDeadRun } from "../runs/sweep.ts";
 import { hasDesktop, imagePaster } from "../terminal/paste.ts";
 import { isOnTerminal, type Streams } from "../terminal/streams.ts";
@@ -78,6 +89,14 @@ export async function register(launch: Launch, lifetime: Lifetime): Promise<Regi
   );
   lifetime.atEnd(() => removeAbandonedContainers(podman));
   lifetime.atEnd(() => finishWorkspace(guard));
+  const tidyIfAlone = (): void => {
+    const isSharing = (other: Run): boolean =>
+      other.agent === run.agent &&
+      other.container !== run.container &&
+      (isLive(other) || (other.init !== undefined && isRunning(other.init)));
+    if (plan.home.ownLogin && !recordedRuns().some(isSharing)) tidyOwnLogin(plan.home, agent);
+  };
+  lifetime.own(tidyIfAlone, tidyIfAlone);
   lifetime.atEnd(() => {
     if (outcome.stoppedBy) sayFailure(outcome.stoppedBy);
     if (outcome.started) reportLeftSecrets(plan, outcome.started.marks, Date.parse(run.started));

@@ -91,16 +91,25 @@ export function reopen(directory: string | Buffer): void {
   if ((mode & 0o700) !== 0o700) chmodSync(directory, mode | 0o700);
 }
 
-export function removeTree(path: string): void {
-  const reopenAll = (directory: Buffer): void => {
-    if (!entryAt(directory)?.isDirectory()) return;
-    reopen(directory);
-    for (const name of readdirSync(directory, "buffer")) reopenAll(Buffer.concat([directory, Buffer.from("/"), name]));
-  };
+/** Half of the kernel's limit on a path. */
+const LONGEST_PATH = 2048;
+
+export function removeTree(path: string | Buffer): void {
+  const top = Buffer.from(path);
+  const child = (directory: Buffer, name: Buffer | string): Buffer =>
+    Buffer.concat([directory, Buffer.from("/"), Buffer.from(name)]);
   try {
     rmSync(path, { recursive: true, force: true });
   } catch {
-    reopenAll(Buffer.from(path));
+    // The agent has taken rights away, or made directories so deep that no path reaches them. Those move to the top.
+    const queue: Buffer[] = [top];
+    for (const found of queue) {
+      if (!entryAt(found)?.isDirectory()) continue;
+      reopen(found);
+      const directory = found.length > LONGEST_PATH + top.length / 2 ? child(top, randomUUID()) : found;
+      if (directory !== found) renameSync(found, directory);
+      for (const name of readdirSync(directory, "buffer")) queue.push(child(directory, name));
+    }
     rmSync(path, { recursive: true, force: true });
   }
 }

@@ -9,7 +9,7 @@ import { findProgram, pickEnvironment } from "../host/programs.ts";
 import { asPath, exactlyFromBytes, fromBytes, toBytes } from "./bytes.ts";
 import { type Copied, chooseCopies, linkedPrograms } from "./choose-copies.ts";
 import { fingerprintsOf } from "./fingerprint.ts";
-import { gitDirectoryOf } from "./git/layout.ts";
+import { gitDirectoryOf, repositoryRootsAbove } from "./git/layout.ts";
 import { fingerprintOfPart, partsThatGitObeys } from "./git/new-repositories/parts.ts";
 import { localRemotes, readCheckout, type SurveyedCheckout, type Surveyor } from "./git/read-checkout.ts";
 import { type CheckoutPlace, mayBeAgents, Repositories, type Repository } from "./git/repositories.ts";
@@ -78,19 +78,23 @@ async function surveyWith(walk: Walk, files: WorkingFiles, surveyor: Surveyor): 
 
   const mirrored = (await Promise.all(readings)).map(({ workTree }) => workTree);
   const unmirroredReadings: Promise<SurveyedCheckout>[] = [];
-  for (const dotGit of new Set([...(files.repositoryRoot ? [ownDotGit] : []), ...dotGits])) {
+  // A repository above a mount can have hooks or submodules inside it.
+  const above = files.writable.flatMap(repositoryRootsAbove).map((root) => join(root, ".git"));
+  for (const dotGit of new Set([...above, ...dotGits])) {
     if (mirrored.includes(dirname(dotGit))) continue;
-    const { unmirrored, bare: behind } = repositories.addUnmirrored(dotGit);
-    take(behind);
+    const { unmirrored, exposed } = repositories.addUnmirrored(dotGit, others);
+    take(exposed);
     if (unmirrored) unmirroredReadings.push(limit(readCheckout, unmirrored, new Map(), surveyor));
   }
 
-  const checkouts = await Promise.all(readings);
-  const obeyed = [...checkouts, ...(await Promise.all(unmirroredReadings))];
+  const [checkouts, unmirrored] = [await Promise.all(readings), await Promise.all(unmirroredReadings)];
+  const obeyed = [...checkouts, ...unmirrored];
   refuseInsideGitDirectories(files, repositories);
-  const gitlinks = obeyed
-    .flatMap(({ gitlinks: paths }) => paths)
-    .filter((path) => reach.isWritable(path) && !repositories.suspects.has(join(path, ".git")));
+  const holdsAMount = (path: string): boolean => files.writable.some((root) => isWithin(root, path));
+  const gitlinks = [
+    ...checkouts.flatMap(({ gitlinks: paths }) => paths),
+    ...unmirrored.flatMap(({ gitlinks: paths }) => paths).filter((path) => !holdsAMount(path)),
+  ].filter((path) => reach.isWritable(path) && !repositories.suspects.has(join(path, ".git")));
   for (const dotGit of [ownDotGit, ...[...files.writable, ...gitlinks].map((path) => join(path, ".git"))])
     refuseLinked(dotGit, reach);
   const uninitialised = gitlinks.filter((path) => !repositories.isGuarded(join(path, ".git")));

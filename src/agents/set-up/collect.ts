@@ -34,6 +34,8 @@ const MOST_FILES = 5000;
 const MOST_BYTES = 64 * 1024 * 1024;
 /** A skill may be a clone, with its packages and its own keys beside it. */
 const NEVER_COPIED = /^(\.git|node_modules|\.venv|__pycache__|\.system|\.env(\..*)?)$/;
+/** With these, a skill can be a whole plugin. */
+const NOT_FROM_HOST = /\/(\.[^/]*|hooks\.json|mcp\.json)$/;
 
 export function collectSetUp(agent: Agent, sources: SetUpSources, files: WorkingFiles): SetUp {
   const collector = new Collector({ ...files, exempt: [...listedPaths(), ...sources.overlays.map(realPath)] });
@@ -107,7 +109,9 @@ class Collector {
   #addTree(entry: string, shown: string, inHome: string, above: string[]): void {
     if (++this.#entries === 4 * MOST_FILES) this.#leave(shown, "there is too much to copy, so the rest stays too");
     if (this.#entries >= 4 * MOST_FILES) return;
-    const followed = follow(entry, this.#bounds);
+    if (!this.#isOverlay && NOT_FROM_HOST.test(inHome) && above.length > 0)
+      return void this.setUp.stayed.push({ what: shown, reason: "it could hold a hook, a server or a key" });
+    const followed = follow(entry, this.#bounds, above);
     if ("refusal" in followed) return this.#leave(shown, followed.refusal);
     const { path } = followed;
     const stats = entryAt(path);

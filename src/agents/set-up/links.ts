@@ -1,34 +1,33 @@
 // Dotfile managers make links, and the set-up is read through them. A link could also lead to any file of the user's.
 import { readlinkSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
 import { entryAt } from "../../host/files.ts";
-import { isWithin, isWithinAny, realPath } from "../../host/locations.ts";
+import { isWithin, isWithinAny, uid } from "../../host/locations.ts";
+import { ancestorsOf } from "../../workspace/choose-copies.ts";
 import { overlap, type Protected } from "../../workspace/protected-paths.ts";
 
 export interface Bounds {
   unmountable: Protected[];
   /** The parts of protected directories that may be read after all. */
   exempt: string[];
-  /** What this run's agent can write. */
-  writable: string[];
 }
 
 const MOST_LINKS = 40;
 
-/** The work tree that holds `path`. Some agent may have worked there, and so may have made any link in it. */
-function workTreeOf(path: string, { writable, unmountable }: Bounds): string | undefined {
-  const isBelowHome = (directory: string): boolean => !isWithin(realPath(homedir()), directory);
-  for (let directory = dirname(path); isBelowHome(directory); directory = dirname(directory)) {
-    const isProject = writable.includes(directory) || entryAt(join(directory, ".git"));
-    // A directory that cannot be mounted has had no agent in it.
-    if (isProject && !overlap(directory, unmountable)) return directory;
-  }
-  return undefined;
+/**
+ * The directory that a link may not lead out of, if some agent could have made the link: its work tree, or else the
+ * outermost of `copied` that holds it.
+ */
+function fenceOf(link: string, { unmountable }: Bounds, copied: string[]): string | undefined {
+  // A directory that cannot be mounted has had no agent in it, and all that an agent makes belongs to this user.
+  if (overlap(dirname(link), unmountable) || entryAt(link)?.uid !== uid) return undefined;
+  const mountable = ancestorsOf(link).filter((directory) => !overlap(directory, unmountable));
+  const workTree = mountable.findLast((directory) => entryAt(join(directory, ".git")));
+  return workTree ?? mountable.find((directory) => copied.includes(directory)) ?? dirname(link);
 }
 
-/** The real path of an entry of a real directory, or why it may not be read. */
-export function follow(entry: string, bounds: Bounds): { path: string } | { refusal: string } {
+/** The real path of an entry of a real directory, or why it may not be read. `copied` are the directories above it. */
+export function follow(entry: string, bounds: Bounds, copied: string[] = []): { path: string } | { refusal: string } {
   const fences: string[] = [];
   let [reached, links] = [dirname(entry), 0];
   const names = [entry.slice(reached.length)];
@@ -39,7 +38,7 @@ export function follow(entry: string, bounds: Bounds): { path: string } | { refu
       continue;
     }
     if (++links > MOST_LINKS) return { refusal: "its links go round in a circle" };
-    const [target, fence] = [readlinkSync(next), workTreeOf(next, bounds)];
+    const [target, fence] = [readlinkSync(next), fenceOf(next, bounds, copied)];
     if (fence) fences.push(fence);
     if (isAbsolute(target)) reached = "/";
     names.unshift(...target.split("/"));

@@ -1,6 +1,7 @@
 // Where the agents keep their files on the host.
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
+import { entryAt } from "../../host/files.ts";
 import { realPath, xdgHome } from "../../host/locations.ts";
 import { AGENTS } from "../agents.ts";
 import { type SetUpList, SHARED_SKILLS } from "./lists.ts";
@@ -19,12 +20,14 @@ export function hostDirectoryOf({ directory, variable = "" }: SetUpList): string
 
 const everyList = (): SetUpList[] => [...AGENTS.values()].flatMap(({ setUp }) => setUp ?? []);
 
-/** Each can hold a login, so no mount may overlap one. */
+/** Each can hold a login or reaches every sandbox, so no mount may overlap one. */
 export function agentsOwnPaths(): string[] {
   const usual = [...AGENTS.values()]
     .flatMap(({ state }) => state)
     .flatMap((path) => [join(homedir(), path), underHome(path)]);
-  return [...new Set([...usual, join(homedir(), ".claude.json"), ...everyList().map(hostDirectoryOf)])];
+  // Its links are followed as the user's own. If it is itself a link, its target is an ordinary directory.
+  const shared = [hostDirectoryOf(SHARED_SKILLS)].filter((path) => !entryAt(path)?.isSymbolicLink());
+  return [...new Set([...usual, ...shared, join(homedir(), ".claude.json"), ...everyList().map(hostDirectoryOf)])];
 }
 
 /** The parts of those that some agent may be given. One agent's instructions are often a link to another's. */

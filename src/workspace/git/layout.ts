@@ -44,14 +44,24 @@ export function gitFileOf(gitDirectory: string): string | undefined {
   return workTree && join(realPath(resolve(gitDirectory, workTree)), ".git");
 }
 
+/** Anyone can put a .git in a shared directory above the workspace. */
+const isTrustedRoot = (root: string, workspace: string): boolean =>
+  root === workspace || [uid, lstatSync(workspace).uid].includes(lstatSync(join(root, ".git")).uid);
+
+function rootsAbove(directory: string): string[] {
+  const outer = directory === "/" ? [] : rootsAbove(dirname(directory));
+  return entryAt(join(directory, ".git")) ? [directory, ...outer] : outer;
+}
+
 /** The top of the work tree that `workspace` is in. */
 export function findRepositoryRoot(workspace: string): string | undefined {
-  let root = workspace;
-  for (; !entryAt(join(root, ".git")); root = dirname(root)) if (root === "/") return undefined;
-  // Anyone can put a .git in a shared directory above the workspace.
-  const isTrusted = root === workspace || [uid, lstatSync(workspace).uid].includes(lstatSync(join(root, ".git")).uid);
-  return isTrusted ? root : undefined;
+  const [root] = rootsAbove(workspace);
+  return root && isTrustedRoot(root, workspace) ? root : undefined;
 }
+
+/** The top of each work tree that `directory` is in, at any depth. */
+export const repositoryRootsAbove = (directory: string): string[] =>
+  rootsAbove(directory).filter((root) => isTrustedRoot(root, directory));
 
 export const usesReftable = (commonDirectory: string): boolean =>
   existsSync(join(commonDirectory, "reftable/tables.list"));

@@ -75,19 +75,22 @@ export class Repositories {
   }
 
   /**
-   * Takes in a `.git` that gave no checkout, though the host's git obeys it. Returns a checkout that is only to be
-   * read, for what its work tree needs guarded, and the repository that it leads to, if the agent could write that.
+   * Takes in a `.git` that gave no checkout, though the host's git obeys it. `unmirrored` is only to be read, for what
+   * its work tree needs guarded. `exposed` is the repository that it leads to, if the agent could write that.
    */
-  addUnmirrored(dotGit: string): { unmirrored?: CheckoutPlace; bare?: CheckoutPlace } {
-    const named = gitDirectoryOf(dotGit) ?? dotGit;
-    const gitDirectory = realPath(named);
-    if (this.suspects.has(dotGit) || !isGitDirectory(gitDirectory)) return {};
+  addUnmirrored(dotGit: string, others: RunRecord[]): { unmirrored?: CheckoutPlace; exposed?: CheckoutPlace } {
+    const gitDirectory = realPath(gitDirectoryOf(dotGit) ?? dotGit);
+    const isLink = entryAt(dotGit)?.isSymbolicLink();
+    // No mount covers a link, so with another run going, only its target tells whose it is.
+    const isSuspect = isLink ? mayBeAgents(gitDirectory, others) : this.suspects.has(dotGit);
+    if (isSuspect || !isGitDirectory(gitDirectory)) return {};
     const [commonDirectory, workTree] = [commonDirectoryOf(gitDirectory), dirname(dotGit)];
+    const isExposed = this.#reach.isWritable(commonDirectory);
+    if (isExposed && isLink) return { exposed: this.#add(gitDirectory, workTree) };
     const name = relative(commonDirectory, gitDirectory) || ".";
     const workTrees = { [name]: workTree };
     const repository = { commonDirectory, identity: "", workTrees, isWritable: false, isForeign: true, objects: [] };
-    const isExposed = this.gitFiles.has(dotGit) && this.#reach.isWritable(commonDirectory);
-    return { unmirrored: { repository, name, workTree }, bare: isExposed ? this.#add(commonDirectory) : undefined };
+    return { unmirrored: { repository, name, workTree }, exposed: isExposed ? this.#add(commonDirectory) : undefined };
   }
 
   #add(gitDirectory: string, workTree?: string): CheckoutPlace | undefined {

@@ -3,12 +3,13 @@
 import { basename, join, relative } from "node:path";
 import { quote } from "shlex";
 import { entryAt, filesIn } from "../../host/files.ts";
+import { plainBytes } from "../hostile-files.ts";
 import { AgreedFile } from "./mirror/agreed.ts";
 import { abandonedAmong, keep, keptName } from "./mirror/keep.ts";
 import { failing, fetchObjects } from "./mirror/objects.ts";
 import type { Mirror } from "./mirror/sides.ts";
 import type { PrivateRepository } from "./private-repository.ts";
-import { asLines, linesOf } from "./run-git.ts";
+import { linesOf } from "./run-git.ts";
 import { commitsMadeIn } from "./side/read.ts";
 import type { Side } from "./side/side.ts";
 import { repositoryStamp } from "./stamps.ts";
@@ -38,21 +39,27 @@ export function strandedIn({ privateDirectory, directory }: PrivateRepository, m
   return found.filter((path) => !salvaged.includes(repositoryStamp(path)));
 }
 
-/** What was committed or stashed there, and is on no remote. */
-async function unpushedIn(agent: Side): Promise<string[]> {
-  const format = "--format=%H %H %x09%gs";
-  const reflogs = await agent("ask", { args: ["log", "--walk-reflogs", "--no-show-signature", format, "--all"] });
+/** What was committed or stashed there, and its branches that no remote has. Undefined if git cannot tell. */
+async function workIn(gitDirectory: string, agent: Side): Promise<string[] | undefined> {
+  const log = ["log", "--walk-reflogs", "--no-show-signature", "--ignore-missing", "--format=%H %H %x09%gs"];
+  const listed = await agent("ask", { args: [...log, "--branches", "HEAD", "refs/stash"] });
+  // Git does not list the reflog of a HEAD that is on a branch with no commit yet.
+  const reflogs = `${listed ?? ""}${plainBytes(join(gitDirectory, "logs/HEAD")) ?? ""}`;
   // Without a reflog, nothing tells a detached HEAD that was checked out from one that was committed on.
-  const input = asLines(reflogs ? commitsMadeIn([reflogs]) : ["HEAD"]);
-  const args = ["rev-list", "--ignore-missing", "--branches", "--glob=refs/stas[h]", "--stdin", "--not", "--remotes"];
-  return linesOf(await agent("ask", { args, input })).filter((id) => OBJECT_ID.test(id));
+  const tips = ["--branches", ...(reflogs ? [] : ["HEAD", "refs/stash"])];
+  const unpushed = await agent("ask", { args: ["rev-list", "--ignore-missing", ...tips, "--not", "--remotes"] });
+  const made = commitsMadeIn([reflogs.replace(/^.*: Fast-forward$/gm, "")]);
+  return unpushed === undefined
+    ? undefined
+    : [...new Set([...made, ...linesOf(unpushed).filter((id) => OBJECT_ID.test(id))])];
 }
 
 /** The agent's side of `mirror` is the submodule's git directory, and the host's is the repository above it. */
 export async function salvage(mirror: Mirror, gitDirectory: string, privateDirectory: string): Promise<void> {
   const { notices = [], salvaged = [] } = mirror.agreed.summary() ?? {};
   const stamp = repositoryStamp(gitDirectory);
-  const commits = (await unpushedIn(mirror.agent)).filter((id) => !salvaged.includes(id));
+  const work = await workIn(gitDirectory, mirror.agent);
+  const commits = (work ?? []).filter((id) => !salvaged.includes(id));
   const name = basename(gitDirectory);
   const lacking = await failing(commits, (some) => fetchObjects(mirror, some, []));
   const tips = await abandonedAmong(
@@ -67,7 +74,7 @@ export async function salvage(mirror: Mirror, gitDirectory: string, privateDirec
       `in its submodule ${name}, commits are kept; in yours, run: git fetch "$(git rev-parse --show-superproject-working-tree)" ${quote(keptName(tip))}`,
   );
   const staying =
-    lacking.size > 0
+    lacking.size > 0 || !work
       ? [
           `commits in its submodule ${name} could not be kept, and are only in its ${join(".git", relative(privateDirectory, gitDirectory))}`,
         ]

@@ -1,4 +1,4 @@
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { entryAt } from "../../../host/files.ts";
 import { isWithin } from "../../../host/locations.ts";
@@ -58,7 +58,7 @@ export function fingerprintOfPart(
 ): string {
   const own = fingerprintOf(path);
   const destination = own && (kind === "git file" || kind === "commondir") ? destinationOf(path) : undefined;
-  if (destination === undefined) return own;
+  if (destination === undefined) return own + behindLink(path, isWritable);
   if (!isWritable(fromBytes(destination))) return `${own} ${destination}`;
   // Git reads no `commondir` in a common directory. An index changes with every `git status`, and is judged by itself.
   const there = OBEYED.filter((name) => name !== "index" && name !== kind).map((name) =>
@@ -66,6 +66,13 @@ export function fingerprintOfPart(
   );
   const essentials = ["HEAD", "objects", "refs"].map((name) => entryAt(asPath(`${destination}/${name}`)) !== undefined);
   return [own, destination, ...essentials, ...there].join(" ");
+}
+
+/** Settings or hooks that are a link can be changed where it leads. */
+function behindLink(path: string, isWritable: (path: string) => boolean): string {
+  if (!entryAt(asPath(path))?.isSymbolicLink() || !existsSync(asPath(path))) return "";
+  const target = realpathSync.native(asPath(path), "latin1");
+  return /\/(config|hooks)$/.test(path) && isWritable(fromBytes(target)) ? fingerprintOf(target) : "";
 }
 
 /** Resolved by the kernel, as it is for git: a link is followed before a `..` that comes after it. */
