@@ -54,7 +54,8 @@ bench: setup-tests .tools/mitmproxy .tools/shared-git
 .tools/git:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge git
 
-# The baseline for the git benchmark: the last commit in which the agent shared the host's git directory.
+# The last commit in which the agent shared the host's git directory, one home and the caller's terminal. It is the
+# baseline for benchmarks, and writes the older homes that tests open.
 .tools/shared-git: | node_modules
 	mkdir -p $@.part && git archive 84d1030 | tar -x -C $@.part && cd $@.part && node scripts/build.mjs
 	mv $@.part $@

@@ -1,5 +1,5 @@
 // Subscription logins, with the real agents against a local provider. No real provider is ever asked.
-import { existsSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { createServer } from "node:net";
 import { dirname } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -8,6 +8,7 @@ import { Box, suite } from "./support/box.ts";
 import { sh } from "./support/machine.ts";
 import { ANSWER } from "./support/models.ts";
 import { ACCOUNT, Provider } from "./support/oauth.ts";
+import { olderBuild } from "./support/older-build.ts";
 import { openTerminal } from "./support/terminal.ts";
 
 const ALL = process.env.AGS_E2E_AGENTS === "all";
@@ -460,15 +461,6 @@ test.runIf(ALL).each(["claude", "gemini"])("ags login %s takes a pasted code, an
 });
 
 describe.runIf(ALL)("a home that commit 84d1030 stored", () => {
-  /** `make test-agents` builds it. */
-  function olderBuild() {
-    const copy = `${suite.directory}/older-build`;
-    if (!existsSync(copy))
-      sh(
-        `mkdir ${copy} && cp -a .tools/shared-git/dist ${suite.directory}/prefix/lib/node_modules/ags/node_modules ${copy}/`,
-      );
-    return `${copy}/dist/ags.cjs`;
-  }
   const continued = { ask: ["-p"], resume: ["--continue", "-p"] };
 
   test.each([

@@ -1,24 +1,11 @@
-import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { test } from "vitest";
 import { filesIn } from "../../src/host/files.ts";
 import { descendantsOf, procFile } from "../../src/host/processes.ts";
 import { suite } from "../support/box.ts";
-import { giveImages, sh } from "../support/machine.ts";
+import { olderBuild } from "../support/older-build.ts";
 import { repository } from "../support/repository.ts";
 import { inTurns, report, timed } from "./measure.ts";
-
-/** The last commit in which the agent shared the host's git directory. `make bench` builds it. */
-function sharedGitBuild() {
-  const copy = `${suite.directory}/shared-git`;
-  if (!existsSync(copy)) {
-    sh(
-      `mkdir ${copy} && cp -a .tools/shared-git/dist ${copy}/ && cp -a ${suite.directory}/prefix/lib/node_modules/ags/node_modules ${copy}/`,
-    );
-    giveImages(suite.rootless, ["tools"], `${copy}/dist/ags.cjs`);
-  }
-  return `${copy}/dist/ags.cjs`;
-}
 
 /** What a process and all that it started have used, from the scheduler's count of nanoseconds. */
 const processorMs = (launcher) =>
@@ -40,7 +27,8 @@ test.each([
   box.env.NODE_EXTRA_CA_CERTS = undefined;
   const launch = (program, script = "true") => timed([program, "shell", "--", "-c", script], box.options());
   const after = (command) => () => box.sh(command) !== undefined && launch(suite.ags);
-  const older = sharedGitBuild();
+  // In that commit, the agent shared the host's git directory.
+  const older = olderBuild(box.user);
   const ms = await inTurns(15, {
     before: () => launch(older),
     unchanged: () => launch(suite.ags),

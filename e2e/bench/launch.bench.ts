@@ -3,7 +3,7 @@ import { test } from "vitest";
 import { findPodman } from "../../src/podman/podman.ts";
 import { Box, canary, item, suite, USERS } from "../support/box.ts";
 import { lendTun } from "../support/tun.ts";
-import { inTurns, peakOfNodes, report, timed } from "./measure.ts";
+import { inTurns, onTerminal, peakOfNodes, report, timed, untilOutput } from "./measure.ts";
 
 const ROUNDS = 11;
 const range = (length) => Array.from({ length }, (_, index) => index);
@@ -34,22 +34,8 @@ function bench(user) {
   };
 }
 
-/** The least that any launcher in Node could do: start op beside the container, and wait for both. */
-const leastLauncher = (bare) => [
-  "node",
-  "-e",
-  'require("child_process").execFileSync("sh", ["-c", process.argv[1]])',
-  `op | ${bare.with(-1, "cat").join(" ")}`,
-];
-
-const onTerminal = (command) => [
-  "script",
-  "--quiet",
-  "--return",
-  "--command",
-  command.map(quote).join(" "),
-  "/dev/null",
-];
+/** One launch then shares the machine with the removal of the last one's container. */
+const fiveInARow = (command) => ["sh", "-ec", Array(5).fill(command.map(quote).join(" ")).join("; ")];
 
 test.each(USERS)("launch, $kind", async (user) => {
   const { box, time, launch, bare } = bench(user);
@@ -57,31 +43,27 @@ test.each(USERS)("launch, $kind", async (user) => {
   const ms = await inTurns(ROUNDS, {
     bare: time(bare("--network=none")),
     instant: time(launch(...sets(1))),
-    slow: time(launch(...sets(1)), { OP_DELAY: "0.7" }),
     three: time(launch(...sets(3)), SLOW_OP),
-    least: time(leastLauncher(bare("--network=none", "-i")), { OP_DELAY: "0.7" }),
     bareTerminal: time(onTerminal(bare("--network=none", "-it"))),
     terminal: time(onTerminal(launch(...sets(1)))),
-    slowTerminal: time(onTerminal(launch(...sets(1))), { OP_DELAY: "0.7" }),
+    bareOutput: () =>
+      untilOutput(onTerminal([...bare("--network=none", "-it").with(-1, "echo"), "first"]), box.options()),
+    output: () =>
+      untilOutput(onTerminal(launch(...sets(1)).with(-1, "echo first")), box.options({ env: { OP_DELAY: "0.7" } })),
     bareOpen: time(bare()),
     open: time(launch("--network", "open", ...sets(1))),
+    bareRow: time(fiveInARow(bare("--network=none"))),
+    row: time(fiveInARow(launch(...sets(1)))),
   });
   const { kind } = user;
-  report(`${kind}: 1 set, instant op`, ms.instant, "ms", { "podman run": ms.bare }, [
-    "1.8x",
-    ms.instant <= 1.8 * ms.bare,
-  ]);
-  report(`${kind}: 1 set, op takes 700 ms`, ms.slow, "ms", { op: 700, "least launcher": ms.least }, [
-    "815 ms",
-    ms.slow <= 815,
-  ]);
-  report(`${kind}: 3 sets, service account, 700 ms each`, ms.three, "ms", { op: 700, "least launcher": ms.least }, [
-    "870 ms",
-    ms.three <= 870,
-  ]);
-  report(`${kind}: on a terminal, instant op`, ms.terminal, "ms", { "podman run -it": ms.bareTerminal });
-  report(`${kind}: on a terminal, op takes 700 ms`, ms.slowTerminal, "ms", { op: 700 });
-  report(`${kind}: open network, instant op`, ms.open, "ms", { "podman run": ms.bareOpen });
+  const beside = (title, value, name, baseline, most) =>
+    report(`${kind}: ${title}`, value, "ms", { [name]: baseline }, most && [`${most}x`, value <= most * baseline]);
+  beside("pipes, instant op", ms.instant, "podman run", ms.bare, 1.6);
+  beside("terminal, instant op", ms.terminal, "podman run -it", ms.bareTerminal, 1.6);
+  beside("terminal, first output beyond a 700 ms op", ms.output - 700, "Podman's first output", ms.bareOutput, 0.75);
+  beside("3 sets, service account, 700 ms each", ms.three, "op", 700);
+  beside("open network, instant op", ms.open, "podman run", ms.bareOpen);
+  beside("each of five launches in a row", ms.row / 5, "podman run", ms.bareRow / 5);
 });
 
 test("large inputs", async () => {

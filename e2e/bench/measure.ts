@@ -1,8 +1,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { quote } from "shlex";
 import { everyProcess, procFile } from "../../src/host/processes.ts";
 
-const median = (values) => values.toSorted((one, other) => one - other)[values.length >> 1];
+export const median = (values) => values.toSorted((one, other) => one - other)[values.length >> 1];
 
 /** The milliseconds that a command takes, which must succeed. */
 export async function timed([program, ...args], options) {
@@ -16,6 +17,20 @@ export async function timed([program, ...args], options) {
   if (status !== 0) throw new Error(`${program} ${args.join(" ")} failed: ${stderr}`);
   return performance.now() - started;
 }
+
+/** The milliseconds until a command's first output. */
+export async function untilOutput([program, ...args], options) {
+  const started = performance.now();
+  const child = spawn(program, args, options);
+  const closed = once(child, "close");
+  const [text] = await once(child.stdout, "data");
+  const taken = performance.now() - started;
+  child.stdout.resume();
+  if ((await closed)[0] !== 0 || !String(text).startsWith("first")) throw new Error(`${program} failed: ${text}`);
+  return taken;
+}
+
+export const onTerminal = (command) => ["script", "-qec", command.map(quote).join(" "), "/dev/null"];
 
 /** The peak megabytes of each Node that a user runs meanwhile, added up. They are looked at every few milliseconds. */
 export async function peakOfNodes(uid, run) {
@@ -38,8 +53,8 @@ export async function inTurns(rounds, measurements) {
     for (const [name, measure] of Object.entries(measurements)) {
       const value = await measure();
       if (round > 0) samples[name].push(value);
-      // Lets the last one's helpers finish exiting.
-      await new Promise((resolve) => setTimeout(resolve, 100));
+      // Lets the last one's helpers finish exiting, and its container be removed.
+      await new Promise((resolve) => setTimeout(resolve, 250));
     }
   }
   return Object.fromEntries(Object.entries(samples).map(([name, values]) => [name, median(values)]));
