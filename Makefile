@@ -31,7 +31,7 @@ test: lint setup-tests
 	$(AS_ROOT) $(VITEST) --project unit --project e2e
 
 test-agents: setup-tests .tools/shared-git
-	$(AS_ROOT) env AGS_E2E_AGENTS=all $(VITEST) --project e2e e2e/agents.test.ts e2e/logins.test.ts
+	$(AS_ROOT) env AGS_E2E_AGENTS=all $(VITEST) --project e2e e2e/agents.test.ts e2e/homes.test.ts e2e/logins.test.ts
 
 test-podman5: setup-tests .tools/podman5
 	$(AS_ROOT) env AGS_E2E_PODMAN=$(CURDIR)/.tools/podman5 $(VITEST) --project e2e

@@ -1,5 +1,5 @@
 // Subscription logins, with the real agents against a local provider. No real provider is ever asked.
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { createServer } from "node:net";
 import { dirname } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
