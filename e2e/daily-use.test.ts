@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { cpSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import WebSocket from "ws";
 import { Box, canary, item, suite, USERS } from "./support/box.ts";
 import { addUser, freePort, removeUser, sh, unique } from "./support/machine.ts";
@@ -80,7 +80,8 @@ describe("--image", () => {
       `mkdir -p ${root}/etc ${root}/opt && echo /planted.so >${root}/etc/ld.so.preload && for file in ${files}; do cp -L --parents $file ${root}; done`,
     );
     box.sh(`tar -C ${root} -c . | podman import --quiet ${changes} - ${name}`);
-    onTestFinished(() => void box.podman(`rmi ${name}`));
+    // The last container may still be there.
+    onTestFinished(() => vi.waitFor(() => void box.podman(`rmi ${name}`), { timeout: 5000 }));
     return name;
   }
   const GLIBC = "$(ls /lib/*/lib{dl.so.2,m.so.6,pthread.so.0,rt.so.1,stdc++.so.6,gcc_s.so.1})";

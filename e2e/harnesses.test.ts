@@ -22,8 +22,8 @@ test("three harnesses on one vault each get exactly their manifest", async () =>
       fields,
     );
     expect([processesHolding(values.admin, "environ"), box.placesHolding(values.admin)]).toEqual([[], []]);
-    // The whole item was never passed to Podman: only the channel and the chosen fields were.
-    expect(readFileSync(`/proc/${run.helper("preserve-fds")}/cmdline`, "utf8")).toContain("--preserve-fds=2\0");
+    // The whole item was never passed to Podman: only the channel, the chosen fields and three pipes were.
+    expect(readFileSync(`/proc/${run.helper("preserve-fds")}/cmdline`, "utf8")).toContain("--preserve-fds=5\0");
     await run.end();
   }
   const { stdout } = await box.ags(["list"]);

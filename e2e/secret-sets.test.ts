@@ -29,8 +29,12 @@ describe.each(USERS)("$kind", (user) => {
     expect(await run.run("command -v op; ulimit -Hc")).toBe("0");
     expect(box.placesHolding(secret)).toEqual([]);
     expect(box.placesHolding("secret-host.example.test")).toEqual([]);
+    // The container's init passes it on to the agent.
     const holders = processesHolding(secret, "environ");
-    expect(holders.map((pid) => readlinkSync(`/proc/${pid}/exe`))).toEqual(["/usr/bin/bash"]);
+    expect(holders.map((pid) => readlinkSync(`/proc/${pid}/exe`)).sort()).toEqual([
+      "/usr/bin/bash",
+      "/usr/bin/tini-static",
+    ]);
     for (const pid of [run.child.pid, run.helper("broker")])
       expect(readFileSync(`/proc/${pid}/limits`, "utf8")).toMatch(/core file size +0 +0/);
 

@@ -59,7 +59,7 @@ test("ags exec", async () => {
   await box.start();
   const [{ container }] = JSON.parse(box.sh("ags ps --json"));
   const ms = await inTurns(11, {
-    bare: () => timed(["podman", "exec", container, "true"], box.options()),
+    bare: () => timed(["podman", "exec", container, "/bin/true"], box.options()),
     exec: () => timed([suite.ags, "exec", "--", "true"], box.options()),
   });
   report("ags exec", ms.exec, "ms", { "podman exec": ms.bare });

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { chooseRun, isLive, recordedRuns } from "../runs/registry.ts";
 import { stopRun } from "../runs/stop.ts";
 import { sweepDeadRun } from "../runs/sweep.ts";
@@ -26,7 +27,9 @@ function age(since: string): string {
 
 export function stop(name: string): Promise<void> {
   const named = recordedRuns().filter((run) => run.name === name);
-  return named.length > 0 && !named.some(isLive) ? sweepDeadRun(named.at(-1)) : stopRun(chooseRun(name));
+  // A run that ended well is listed until its container has been removed, but its record is gone.
+  const killed = named.some(isLive) ? undefined : named.find(({ record }) => existsSync(record));
+  return killed ? sweepDeadRun(killed) : stopRun(chooseRun(name));
 }
 
 export async function exec(name: string | undefined, command: string[]): Promise<number> {
