@@ -277,6 +277,18 @@ test("a signal that comes while Podman cleans up does not change the exit status
   }
 });
 
+test.runIf(process.arch === "x64")(
+  "32-bit system calls are refused, unless the user has chosen a seccomp profile",
+  async () => {
+    const box = new Box();
+    // getpid, through the 32-bit entry
+    box.write("call.c", 'int main() { int pid = 20; __asm__ volatile("int $0x80" : "+a"(pid)); return pid <= 0; }');
+    const script = "cc call.c && ./a.out 2>/dev/null; echo $?";
+    const env = box.podmanSettings('seccomp_profile = "/usr/share/containers/seccomp.json"');
+    expect([await box.output([], script), await box.output([], script, { env })]).toEqual(["159", "0"]);
+  },
+);
+
 test("low hard limits are no obstacle", async () => {
   const box = new Box(suite.root);
   expect(

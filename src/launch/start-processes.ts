@@ -60,7 +60,8 @@ export async function startProcesses(launch: Launch, registered: Registered, lif
   const containerUp: Promise<StartedContainer> = preparing.then(({ mounts }) =>
     startContainer(launch, registered, lifetime, [...bindsFor(mounts), ...ownBinds], secrets),
   );
-  const brokerUp = vaultStarted.then(() => startBroker(launch, registered, lifetime, secrets.brokeredFd, containerUp));
+  // Podman takes longer than the broker, so it goes first.
+  const brokerUp = preparing.then(() => startBroker(launch, registered, lifetime, secrets.brokeredFd, containerUp));
   const attached = Promise.all([brokerUp, containerUp]).then(([broker, { init }]) => broker.call("attach", init));
   // Read while the container starts.
   const usersSetUp = preparing.then(() => new Promise(setImmediate)).then(() => readSetUp(plan, agent));

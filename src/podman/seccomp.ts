@@ -16,6 +16,7 @@ interface Rule {
 
 export interface Profile {
   syscalls?: Rule[];
+  archMap?: object[];
 }
 
 const CLONE_NEWUSER = 0x10000000;
@@ -54,6 +55,10 @@ export function writeSeccompProfile({ program }: Podman, directory: string): str
     );
   }
   const path = join(directory, "seccomp.json");
-  writeFileSync(path, JSON.stringify(withoutUserNamespaces(JSON.parse(readFileSync(source, "utf8")))));
+  const profile = withoutUserNamespaces(JSON.parse(readFileSync(source, "utf8")));
+  // Without this list, only the machine's own kind of system call passes. That shuts the kernel's 32-bit entry, and
+  // compiling the filter for it would take a sixth of Podman's start. A profile that the user chose stays whole.
+  if (!configured.includes(source)) delete profile.archMap;
+  writeFileSync(path, JSON.stringify(profile));
   return path;
 }

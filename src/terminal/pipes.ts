@@ -20,12 +20,17 @@ function makePipe(): Pipe {
   const ends = new Int32Array(2);
   libc("int pipe2(void *ends, int flags)", ends, O_CLOEXEC);
   const [read = 0, write = 0] = ends;
-  try {
-    fcntl(read, F_SETPIPE_SZ, PIPE_BYTES);
-  } catch {
-    // The user's share of pipe memory is used up, so this pipe is only slower.
-  }
+  enlarge(read);
   return [read, write];
+}
+
+/** A relay then wakes a sixteenth as often. */
+function enlarge(pipe: number): void {
+  try {
+    fcntl(pipe, F_SETPIPE_SZ, PIPE_BYTES);
+  } catch {
+    // It is no pipe, or the user's share of pipe memory is used up, which only makes it slower.
+  }
 }
 
 /** After 2>&1, one pipe serves both, which keeps their order. */
@@ -55,6 +60,7 @@ export class Pipes implements Streams {
   constructor(tools: StreamTools) {
     this.#tools = tools;
     keepStderrBlocking();
+    for (const fd of [0, 1]) enlarge(fd);
   }
 
   handedOver(): void {

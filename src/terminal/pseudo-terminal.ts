@@ -7,6 +7,7 @@ import type { StreamPlaces } from "../handoff/container.ts";
 import { Keyboard } from "./keyboard.ts";
 import { Relay } from "./relay.ts";
 import type { Streams, StreamTools, TerminalEvents } from "./streams.ts";
+import { inputOf } from "./terminal-input.ts";
 import {
   bytesWaiting,
   copySize,
@@ -25,7 +26,7 @@ interface Opened {
   master: number;
   /** Held until the end, so that the terminal outlasts whatever the program does with its own descriptors. */
   slave: number;
-  input: Relay;
+  input: Writable;
   output: Relay;
 }
 
@@ -51,13 +52,10 @@ export class PseudoTerminal implements Streams {
 
   open(initPid: number): StreamPlaces {
     const { master, slave, path } = openTerminalIn(initPid);
-    const input = new Relay(this.#tools, "pipe", master);
+    const input = inputOf(master, () => this.#events?.typed());
     this.#opened = { master, slave, input, output: new Relay(this.#tools, master, 1) };
-    this.#keyboard = new Keyboard(input.child.stdin as Writable, this.#tools.note, {
-      typed: (keys) => {
-        this.#events?.typed();
-        return this.#replaceKeys?.(keys);
-      },
+    this.#keyboard = new Keyboard(input, this.#tools.note, {
+      typed: (keys) => this.#replaceKeys?.(keys),
       failed: () => this.#hangUp(),
     });
     return { terminal: path };
@@ -123,7 +121,8 @@ export class PseudoTerminal implements Streams {
     this.#opened = undefined;
     this.#background.abort();
     this.#keyboard?.release(this.#standing() === "foreground");
-    for (const relay of opened ? [opened.input, opened.output] : []) relay.signal("SIGKILL");
+    opened?.input.destroy();
+    opened?.output.signal("SIGKILL");
     for (const fd of opened ? [opened.master, opened.slave] : []) closeSync(fd);
   }
 
@@ -133,7 +132,7 @@ export class PseudoTerminal implements Streams {
     this.#background.abort();
     if (!opened) return;
     this.#opened = undefined;
-    opened.input.signal("SIGKILL");
+    opened.input.destroy();
     await this.#backgroundOutput;
     // With no slave left open, the relay reads what remains and then ends.
     closeSync(opened.slave);
