@@ -58,13 +58,13 @@ export function findLeftSecrets(
       const stats = entryAt(asPath(path));
       return stats?.isFile() && stats.ctimeMs >= since ? { path, size: stats.size } : [];
     });
-    const deadline = performance.now() + mostMs;
+    const deadline = Date.now() + mostMs;
     for (const { path } of changed.sort((one, other) => one.size - other.size)) {
       const { names, isOverwritten } =
-        performance.now() < deadline ? searchFile(path, marks, buffer, mayWrite, deadline) : NOTHING;
+        Date.now() < deadline ? searchFile(path, marks, buffer, mayWrite, deadline) : NOTHING;
       if (isOverwritten) left.overwritten = [...new Set([...left.overwritten, ...names])];
       else if (names.length > 0) left.named.push([fromBytes(path), names]);
-      if (performance.now() >= deadline) left.skipped.push(fromBytes(path));
+      if (Date.now() >= deadline) left.skipped.push(fromBytes(path));
     }
   };
   search(state ? [state] : [], true, mostMs.state);
@@ -102,7 +102,7 @@ function searchFile(
     // Each read overlaps the next by the longest secret.
     for (
       let position = 0, length = buffer.length;
-      length > CHUNK_BYTES && performance.now() < deadline;
+      length > CHUNK_BYTES && Date.now() < deadline;
       position += CHUNK_BYTES
     ) {
       length = readSync(fd, buffer, 0, buffer.length, position);

@@ -19,10 +19,16 @@ function isInAny(path: string, directories: string[]): boolean {
   return isWithinAny(path, directories) || isWithinAny(realPath(path), directories);
 }
 
-/** PATH less every entry that the agent could put a program in. */
+const trustedPaths = new WeakMap<string[], string[]>();
+
+/** PATH less every entry that the agent could put a program in. A launch asks several times. */
 export function trustedPath(writable: string[]): string[] {
   const entries = `${process.env.PATH ?? ""}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin`.split(":");
-  return [...new Set(entries)].filter((entry) => isAbsolute(entry) && !isInAny(entry, writable));
+  const trusted =
+    trustedPaths.get(writable) ??
+    [...new Set(entries)].filter((entry) => isAbsolute(entry) && !isInAny(entry, writable));
+  trustedPaths.set(writable, trusted);
+  return trusted;
 }
 
 export function findProgram(name: string, writable: string[] = []): string | undefined {

@@ -1,7 +1,7 @@
 // One run, phase by phase. Whatever a phase makes belongs to the run's lifetime, which cleans it up in reverse order,
 // however far the start came.
 import type { Agent } from "../agents/agent.ts";
-import { isRunning, signalProcess } from "../host/processes.ts";
+import { LAUNCH_FAILED } from "../handoff/errors.ts";
 import { say } from "../host/terminal.ts";
 import type { GivenValues, Plan } from "../plan/plan.ts";
 import type { Images } from "../podman/images.ts";
@@ -53,10 +53,8 @@ async function startAgent(
   if (prepared.git.isSigning)
     say("the agent's commits are not signed: your key stays on the host, and ags has no --sign yet");
   lifetime.ending.throwIfAborted();
-  guard.watch((reason) => {
-    if (isRunning(init)) signalProcess(init.pid, "SIGKILL");
-    outcome.stoppedBy ??= reason;
-  });
+  if (outcome.stoppedBy) return { exited: Promise.resolve(LAUNCH_FAILED) };
+  guard.mirror();
   startJob(lifetime, streams, init, () => guardWhileStopped(guard, init, run.record));
   const started = await container.startAgent(lifetime.ending);
   if (plan.isLogin) publishCallbacks(broker, init.pid, lifetime.ending);

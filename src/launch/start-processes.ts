@@ -4,7 +4,7 @@ import { prepareToReceiveSockets } from "../handoff/channel.ts";
 import { type Attachment, type GivenSetUp, GRANTS_FD, INSIDE } from "../handoff/container.ts";
 import { AgsError } from "../handoff/errors.ts";
 import { logDirectory } from "../host/locations.ts";
-import type { KnownProcess } from "../host/processes.ts";
+import { isRunning, type KnownProcess, signalProcess } from "../host/processes.ts";
 import { say } from "../host/terminal.ts";
 import type { Bind } from "../podman/run-arguments.ts";
 import { writeSeccompProfile } from "../podman/seccomp.ts";
@@ -43,7 +43,7 @@ const SLOW_START_MS = 3000;
 
 export async function startProcesses(launch: Launch, registered: Registered, lifetime: Lifetime): Promise<Processes> {
   const { plan, given, calls, agent } = launch;
-  const { run, reaper, guard, clipboard } = registered;
+  const { run, reaper, guard, clipboard, outcome } = registered;
   const homeAdvice = await prepareHome(plan.name, plan.home);
   if (homeAdvice && !plan.isLogin) say(homeAdvice);
   const secrets = lifetime.own(
@@ -56,8 +56,8 @@ export async function startProcesses(launch: Launch, registered: Registered, lif
   // A spawn blocks for milliseconds, so the slowest, the vault's, go first.
   const vaultStarted = new Promise((resolve) => process.nextTick(resolve));
   const guarding = vaultStarted.then(() => guard.begin((outside) => approveForCaller(plan, outside)));
-  const preparing = guarding.then((steps) => steps.prepared);
-  const containerUp: Promise<StartedContainer> = preparing.then(({ mounts }) =>
+  const preparing = guarding.then((steps) => steps.mounts);
+  const containerUp: Promise<StartedContainer> = preparing.then((mounts) =>
     startContainer(launch, registered, lifetime, [...bindsFor(mounts), ...ownBinds], secrets),
   );
   // Podman takes longer than the broker, so it goes first.
@@ -75,8 +75,16 @@ export async function startProcesses(launch: Launch, registered: Registered, lif
     .then(() => {
       throw new AgsError("the container ended before the agent started", "try again; `ags doctor` checks the set-up");
     });
-  const filled = guarding.then((steps) => steps.filled);
-  const all = Promise.all([containerUp, brokerUp, preparing, homeOpened, filled, fetched, attached]);
+  const guarded = guarding.then(async ({ filled }) => {
+    const prepared = await filled;
+    lifetime.ending.throwIfAborted();
+    guard.watch((reason) => {
+      if (run.init && isRunning(run.init)) signalProcess(run.init.pid, "SIGKILL");
+      outcome.stoppedBy ??= reason;
+    });
+    return prepared;
+  });
+  const all = Promise.all([containerUp, brokerUp, guarded, homeOpened, fetched, attached]);
   const [started, broker, prepared, setUp] = await Promise.race([all, endedEarly]);
   return { ...started, secrets, broker, prepared, setUp };
 }

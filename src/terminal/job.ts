@@ -33,6 +33,7 @@ export class Job {
   readonly #init: KnownProcess;
   readonly #whileStopped: WhileStopped | undefined;
   #timer: NodeJS.Timeout | undefined;
+  #delay = 0;
   #stopping: Promise<void> | undefined;
   #wasContinued = false;
   /** False once the run has been told to end, or has turned out to have no shell that could continue it. */
@@ -75,8 +76,10 @@ export class Job {
   }
 
   #lookAfter(delay: number): void {
-    clearTimeout(this.#timer);
     if (this.#hasEnded) return;
+    if (delay === this.#delay) return void this.#timer?.refresh();
+    clearTimeout(this.#timer);
+    this.#delay = delay;
     this.#timer = setTimeout(() => {
       // The whole of this process's group stops, as it would if the terminal had sent the signal.
       if (stateOf(this.#program() ?? 0) === "T") this.#stop(OWN_GROUP);

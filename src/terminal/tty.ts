@@ -125,13 +125,9 @@ export function resetScreen(fd: number): void {
 }
 
 /**
- * At exit, Node gives each terminal the modes that it had at the start, even if another program has it by then. And it
- * aborts if the terminal has been closed.
+ * Skips Node's own last steps. They give each terminal the modes that it had at the start, even if another program has
+ * it by then, and abort if it has been closed.
  */
 export function leaveModesAloneAtExit(): void {
-  const terminals = [0, 1, 2].filter(isatty);
-  process.once("exit", () => {
-    const nowhere = openSync("/dev/null", "r+");
-    for (const fd of terminals) libc("int dup2(int from, int to)", nowhere, fd);
-  });
+  process.once("exit", (status) => libc("void _exit(int status)", status));
 }

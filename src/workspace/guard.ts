@@ -62,20 +62,20 @@ export class WorkspaceGuard {
   }
 
   /**
-   * The container can start once `prepared` resolves, and the agent once `filled` does. `approve` may refuse the
+   * The container can start once `mounts` resolves, and the agent once `filled` does. `approve` may refuse the
    * directories that would be lent from outside the mounts.
    */
-  begin(approve: (outside: Mount[]) => Promise<void>): { prepared: Promise<Prepared>; filled: Promise<void> } {
-    let announce: (prepared: Prepared) => void = () => {};
-    const announced = new Promise<Prepared>((resolve) => {
+  begin(approve: (outside: Mount[]) => Promise<void>): { mounts: Promise<Mount[]>; filled: Promise<Prepared> } {
+    let announce: (mounts: Mount[]) => void = () => {};
+    const announced = new Promise<Mount[]>((resolve) => {
       announce = resolve;
     });
     const filled = this.#prepare(approve, announce);
     this.#preparing = filled.catch(() => {});
-    return { prepared: Promise.race([announced, filled.then(() => announced)]), filled };
+    return { mounts: Promise.race([announced, filled.then(() => announced)]), filled };
   }
 
-  async #prepare(approve: (outside: Mount[]) => Promise<void>, announce: (prepared: Prepared) => void): Promise<void> {
+  async #prepare(approve: (outside: Mount[]) => Promise<void>, announce: (mounts: Mount[]) => void): Promise<Prepared> {
     const [files, record] = [this.#files, this.#record];
     // What an earlier agent left must be checked before it can pass for the user's. The second time catches a run
     // that began to end before this one's record was there for it to see.
@@ -92,7 +92,7 @@ export class WorkspaceGuard {
     this.#places = found.places;
     makeStore(record.store, files.workspace);
 
-    await withStoreLock(record.store, async () => {
+    return withStoreLock(record.store, async () => {
       const inUse = inUseBy(others());
       // Whichever run ends last removes them.
       const placeholders = others().flatMap(({ guards }) => guards?.placeholders ?? []);
@@ -104,12 +104,14 @@ export class WorkspaceGuard {
         ({ commonDirectory }) => !found.reach.isInWritableMount(commonDirectory),
       );
       await approve(outside.map(({ commonDirectory, isWritable }) => mountOf(commonDirectory, isWritable)));
-      announce({ mounts: makeMounts(files, found, guards, record.store, inUse), git: homeSettings(found) });
+      const mounts = makeMounts(files, found, guards, record.store, inUse);
+      announce(mounts);
       // Lets the container start first, since it takes longest.
       await new Promise(setImmediate);
       await this.#fill(guards.repositories, found, inUse);
       record.phase = "running";
       saveRecord(record, true);
+      return { mounts, git: homeSettings(found) };
     });
   }
 
@@ -155,9 +157,13 @@ export class WorkspaceGuard {
     return moved;
   };
 
-  /** Call it just before the agent starts. `stopAgent` must end every process in the container at once. */
+  /** Call it before the agent starts. `stopAgent` must end every process in the container at once. */
   watch(stopAgent: (reason: AgsError) => void): void {
     this.#stopWatching = watchGuards(this.#current, stopAgent);
+  }
+
+  /** Call it just before the agent starts. */
+  mirror(): void {
     this.#live = new LiveMirror(this.#current, this.#loadMirrors);
   }
 

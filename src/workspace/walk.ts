@@ -52,15 +52,15 @@ export class Walk {
     const queue = from.map(
       (path): Visit => ({ path, inGitDirectory: false, inToolDirectory: false, inPackages: false }),
     );
-    let turnEnds = performance.now() + TURN_MS;
+    let turnEnds = Date.now() + TURN_MS;
     for (let visit = queue.pop(); visit; visit = queue.pop()) {
       if (covered.has(visit.path)) continue;
       const entries = this.#list(visit.path);
       if (!entries) found.unreadable.push(visit.path);
       else this.#look(visit, entries, found, queue, isSkipped);
-      if (performance.now() < turnEnds) continue;
+      if (Date.now() <= turnEnds) continue;
       await yieldToOthers();
-      turnEnds = performance.now() + TURN_MS;
+      turnEnds = Date.now() + TURN_MS;
     }
     return found;
   }
