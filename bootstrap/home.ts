@@ -15,6 +15,7 @@ export function linkState(state: string[], ownLogin: string | undefined): void {
       cpSync(join(INSIDE.stateToCopy, name), join(INSIDE.state, name), {
         recursive: true,
         verbatimSymlinks: true,
+        preserveTimestamps: true,
         filter: isCopied,
       });
   }

@@ -30,7 +30,8 @@ const inHome = (path: string): string => join(INSIDE.home, path);
 
 function stampHere(path: string): string {
   const stats = existsSync(inHome(path)) ? lstatSync(inHome(path)) : undefined;
-  return stats ? `${stats.ino}:${stats.size}:${stats.mtimeMs}` : "";
+  // It must stay the same in the copy that lockdown makes, which keeps times to the millisecond.
+  return stats ? `${stats.size}:${Math.round(stats.mtimeMs)}` : "";
 }
 
 /** Those of the user's files that have changed, on the host or here, since they were copied. */

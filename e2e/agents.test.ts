@@ -41,6 +41,7 @@ const AGENTS = [
     ask: ["-p"],
     resume: ["--resume", "latest", "-p"],
     ready: /Type your message/,
+    suspend: "C-z C-z",
     login: "oauth2.googleapis.com",
   },
   {
@@ -58,6 +59,8 @@ const AGENTS = [
     ask: ["-p"],
     resume: ["--continue", "-p"],
     ready: /always-approve/i,
+    // It keeps running on Ctrl-Z.
+    suspend: "",
     login: "auth.x.ai",
   },
 ].slice(0, process.env.AGS_E2E_AGENTS === "all" ? undefined : 3);
@@ -133,7 +136,7 @@ test.each(USERS)("$kind: Codex runs a command without --yolo", async (user) => {
   expect(stdout, stderr).toContain("42-was-run");
 });
 
-describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready, login, suspends = true }) => {
+describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready, login, suspend = "C-z" }) => {
   const env = { [key]: canary() };
 
   test("completes a prompt with --yolo as root, resumes it, runs twice at once, and never has the key", async () => {
@@ -181,8 +184,14 @@ describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready,
     await terminal.shows(ready, 150_000);
     await new Promise((resolve) => setTimeout(resolve, 2000));
     expect(terminal.screen()).not.toMatch(/\d warning/);
-    if (suspends) {
-      terminal.press("C-z");
+    const stop = async () => {
+      for (const key of suspend.split(" ")) {
+        terminal.press(key);
+        await new Promise((resolve) => setTimeout(resolve, 300));
+      }
+    };
+    if (suspend) {
+      await stop();
       await terminal.shows(/Stopped.*\nhost\$/);
       terminal.enter("clear; set -b; bg");
       await terminal.shows(/&\n.*Stopped/s);
@@ -198,14 +207,15 @@ describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready,
     await terminal.shows(/\bhi\b/);
     await new Promise((resolve) => setTimeout(resolve, 500));
     terminal.press("Enter");
+    if (name === "gemini") await terminal.shows(/allow this read/).then(() => terminal.press("Enter"));
     await terminal.shows(ANSWER);
     // pi passes on the path, for its model to read, as it does with its own pasting.
     const image = name === "pi" ? "/ags/clipboard/image-1.png" : png().toString("base64").slice(0, 12);
     expect(JSON.stringify(model.prompts.map(({ body }) => body))).toContain(image);
 
     expect((await box.ags(["proxy", "status"])).stdout.replace(/.*\nRefused/s, "")).toBe("\n  none\n");
-    if (suspends) {
-      terminal.press("C-z");
+    if (suspend) {
+      await stop();
       await terminal.shows(/Stopped.*\nhost\$\s*$/);
       terminal.enter("kill %1");
     } else await box.ags(["stop", JSON.parse((await box.ags(["ps", "--json"])).stdout)[0].name]);

@@ -179,7 +179,7 @@ describe("the user's set-up", () => {
     const [instructions, skill, given, ...found] = stdout.trim().split("\n");
     expect([instructions, skill, found], stderr).toEqual(["my-instructions", "my-skill", []]);
     expect(JSON.parse(given)).toMatchObject({ model: "opus", permissions: { deny: ["Bash(rm:*)"] } });
-    expect(stderr).toMatch(/stays on the host: .* shows 8 more/);
+    expect(stderr).toMatch(/stays on the host: .* shows 6 more/);
     expect(filesHolding(hidden, [`${box.home}/.local`])).toEqual([]);
 
     const explained = (await box.ags(["explain", BASH.agent])).stdout;
