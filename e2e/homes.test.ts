@@ -200,6 +200,18 @@ describe("the user's set-up", () => {
     );
   });
 
+  test("does not come from the host's directories under a conductor", async () => {
+    const box = newBox();
+    // A conductor takes its home from the account, and its harness from /etc. Both are laid over in a private namespace.
+    const script = `mkdir ../upper ../work; mount -t overlay overlay -o lowerdir=/etc,upperdir=../upper,workdir=../work /etc
+      sed -i "/^root:/s|:/root:|:$HOME:|" /etc/passwd; mkdir -p /etc/ags/agents/claude; cp -r ${box.config}/harnesses.d /etc/ags
+      echo system >/etc/ags/agents/claude/shared.md; ln -s ${suite.ags} ../${BASH.agent}-conductor
+      ../${BASH.agent}-conductor -c 'cat ~/.claude/*.md'; echo -; ags ${BASH.agent} -- -c 'cat ~/.claude/*.md'`;
+    box.write(`${box.home}/.claude/CLAUDE.md`, "users\n");
+    const { stdout, stderr } = await box.ags(["--mount", "bash", "-ec", script], { program: "unshare" });
+    expect(stdout, stderr).toBe("system\n-\nusers\nsystem\n");
+  });
+
   test("leaves a named home when it is withdrawn or under lockdown, and replaces nothing for good", async () => {
     const box = newBox();
     const home = ["--home", "work"];

@@ -114,7 +114,7 @@ test("a full disk and a low descriptor limit give a clear error", async () => {
     expect(await box.ags(FLAGS, { env: { [name]: full } })).toMatchObject(clear("no space left"));
 
   const outcomes = new Set();
-  for (let limit = 20; limit <= 64; limit++) {
+  for (let limit = 20; limit <= 76; limit++) {
     const result = await box.ags([`--nofile=${limit}:${limit}`, suite.ags, ...FLAGS], { program: "prlimit" });
     outcomes.add(result.status);
     if (result.status !== 0) expect(result, `limit ${limit}`).toMatchObject(clear("too many open files"));
