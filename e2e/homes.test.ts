@@ -172,6 +172,7 @@ describe("the user's set-up", () => {
       ln -s ../dotfiles/CLAUDE.md ${dotfiles}/claude/settings.json . && ln -s ${dotfiles}/skills/one skills/
       ln -s ~/.ssh/id_test ~/.codex/auth.json ../.credentials.json ../../.claude.json circle rules/ && ln -s ~ rules/all
       ln -s ~/private ${dotfiles}/skills/one/planted
+      git -C ${dotfiles} config remote.o.url https://u:${hidden}@example.test; ln -s ../../.git/config ${dotfiles}/skills/one/notes.md
       mkdir -p ~/synced/three && ln -s ~/private ~/synced/three/ && ln -s ~/synced/three skills/`);
 
     const look = `cat ~/.claude/CLAUDE.md; ~/.claude/skills/one/run.sh; ${SETTINGS}; grep -Rls ${hidden} ~; true`;
@@ -179,7 +180,7 @@ describe("the user's set-up", () => {
     const [instructions, skill, given, ...found] = stdout.trim().split("\n");
     expect([instructions, skill, found], stderr).toEqual(["my-instructions", "my-skill", []]);
     expect(JSON.parse(given)).toMatchObject({ model: "opus", permissions: { deny: ["Bash(rm:*)"] } });
-    expect(stderr).toMatch(/stays on the host: .* shows 6 more/);
+    expect(stderr).toMatch(/stays on the host: .* shows 7 more/);
     expect(filesHolding(hidden, [`${box.home}/.local`])).toEqual([]);
 
     const explained = (await box.ags(["explain", BASH.agent])).stdout;

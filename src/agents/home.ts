@@ -33,19 +33,18 @@ export interface HomePlan {
   ownLogin?: string;
 }
 
-/** `hasKey` says that the caller has an API key for this agent. */
+/** `hasKey` says that the caller has an API key for this agent, so that under lockdown no login is needed. */
 export function planHome({ name, workspace, home, lockdown }: HomeRequest, agent: Agent, hasKey: boolean): HomePlan {
   if (home !== undefined && agent.state.length === 0)
     throw usageError(`${agent.name} keeps nothing between runs, so --home has no use`, "leave --home out");
   const named = home === undefined ? undefined : join(namedHomes(), home);
   if (named && lockdown && !existsSync(named))
     throw usageError(`there is no home named ${home} to copy`, "`ags state list` shows them all");
-  const mayNeedLogin = !hasKey || (!lockdown && hasOwnLogin(ownLoginOf(name), agent));
   return {
     state: named ?? (lockdown || agent.state.length === 0 ? undefined : workspaceHome(name, workspace)),
     named: home,
     cache: lockdown ? undefined : cacheFor(name, workspace),
-    ownLogin: agent.login?.own && mayNeedLogin ? ownLoginOf(name) : undefined,
+    ownLogin: agent.login?.own && !(lockdown && hasKey) ? ownLoginOf(name) : undefined,
   };
 }
 

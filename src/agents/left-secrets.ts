@@ -43,12 +43,12 @@ function nextAnchor(bytes: Buffer, from: number, isAnchor: Uint8Array): number {
   return -1;
 }
 
-/** `since` is when the run began. */
+/** `since` is when the run began. Each group of `others` has its own time, so that a full cache cannot take the workspace's. */
 export function findLeftSecrets(
   marks: SecretMark[],
   since: number,
   state: string | undefined,
-  others: string[],
+  others: string[][],
   mostMs = MOST_MS,
 ): LeftSecrets {
   const left: LeftSecrets = { overwritten: [], named: [], skipped: [] };
@@ -68,7 +68,7 @@ export function findLeftSecrets(
     }
   };
   search(state ? [state] : [], true, mostMs.state);
-  search(others, false, mostMs.others);
+  for (const roots of others) search(roots, false, mostMs.others);
   return left;
 }
 

@@ -36,11 +36,11 @@ export function reportLeftSecrets(
 ): void {
   if (marks.length === 0) return;
   const state = policy.lockdown ? undefined : home.state && realPath(home.state);
-  const others = [...writable, ...(home.cache ? [realPath(home.cache)] : [])];
+  const others = [writable, home.cache ? [realPath(home.cache)] : []];
   const { overwritten, named, skipped } = findLeftSecrets(marks, started - TIME_MARGIN_MS, state, others);
   if (overwritten.length > 0) say(`overwrote ${listSome(overwritten, 8)} in the agent's stored history`);
   const lines = named.map(([path, names]) => `${placeName(path, workspace)}: ${names.join(", ")}`).sort();
   if (lines.length > 0) say(`the run left direct secrets in these files:\n  ${listSome(lines, 20, "\n  ")}`, "yellow");
   const unsearched = skipped.reverse().map((path) => placeName(path, workspace));
-  if (unsearched.length > 0) say(`too large to search for direct secrets: ${listSome(unsearched, 3)}`);
+  if (unsearched.length > 0) say(`no time to search these for direct secrets: ${listSome(unsearched, 3)}`);
 }

@@ -9,7 +9,7 @@ import { stampOf } from "../../workspace/hostile-files.ts";
 import type { WorkingFiles } from "../../workspace/reach.ts";
 import type { Agent } from "../agent.ts";
 import { riskyKeyOf } from "./definitions.ts";
-import { type Bounds, follow } from "./links.ts";
+import { type Bounds, follow, NEVER_COPIED } from "./links.ts";
 import { type SetUpList, SHARED_SKILLS } from "./lists.ts";
 import { hostDirectoryOf, listedPaths } from "./on-host.ts";
 import { plainPart, readSettings } from "./settings-files.ts";
@@ -32,8 +32,6 @@ export interface SetUp {
 
 const MOST_FILES = 5000;
 const MOST_BYTES = 64 * 1024 * 1024;
-/** A skill may be a clone, with its packages and its own keys beside it. */
-const NEVER_COPIED = /^(\.git|node_modules|\.venv|__pycache__|\.system|\.env(\..*)?)$/;
 /** With these, a skill can be a whole plugin. */
 const NOT_FROM_HOST = /\/(\.[^/]*|hooks\.json|mcp\.json)$/;
 
