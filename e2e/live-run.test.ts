@@ -33,6 +33,12 @@ describe.each(USERS)("$kind: ags exec", (user) => {
       stderr: expect.stringMatching(/^ags: the image has no command "absent"/),
     });
 
+    expect(
+      box.sh(
+        "set -o pipefail; ags exec -- sh -c 'yes & sleep .3' | { while [ $(head -c 100000 | wc -c) != 0 ]; do :; done; }; echo ended",
+      ),
+    ).toBe("ended");
+
     const waiting = async () => {
       const script = "trap 'exit 9' TERM; echo ready; sleep 601 & wait";
       const started = box.spawn(suite.ags, ["exec", "--", "bash", "-c", script]);

@@ -99,12 +99,59 @@ test("a program that makes the terminal raw in the background is stopped before 
   const script = "echo ready; sleep .3; stty raw -echo; printf drawn; head -c1 >key; stty sane";
   const terminal = await started(box, script, "& set -b");
   await terminal.shows(/Stopped/);
+  terminal.enter("clear; bg");
+  await terminal.shows(/&\n.*Stopped/s);
   expect(terminal.screen()).not.toMatch(/drawn/);
   terminal.enter("fg");
   await terminal.shows(/drawn/);
   terminal.type("k");
   await terminal.shows(/host\$$/);
   expect(box.read("key")).toBe("k");
+});
+
+test("what is typed straight after Ctrl-Z goes to the host, however slowly the run stops", async () => {
+  const terminal = await started(new Box(), '(trap "" TSTP; echo ready; sleep 600) & read -r line; echo "got $line"');
+  terminal.press("C-z");
+  terminal.enter("echo host-$((6 * 7))");
+  await terminal.shows(/^host-42$/m);
+});
+
+test.each(["", "</dev/null"])("Ctrl-C ends a loop of `ags %s`, in a script too", async (rest) => {
+  const box = new Box();
+  const terminal = openTerminal(box);
+  const loop = `for round in 1 2; do ags shell -- -c "echo round-$round; sleep 600" ${rest}; done`;
+  for (const command of [loop, `bash ${box.write("loop", loop)}`]) {
+    terminal.enter(`clear; ${command}`);
+    await terminal.shows(/^round-1$/m);
+    terminal.press("C-c");
+    await terminal.shows(PROMPT);
+  }
+});
+
+test("timeout ends a full-screen run, which it puts in the background", async () => {
+  const box = new Box();
+  const terminal = openTerminal(box);
+  terminal.enter(`sh ${box.write("limited", "timeout 3 ags shell -- -c 'stty raw; sleep 600'; echo status-$?")}`);
+  await terminal.shows(/status-124/);
+});
+
+test("under nohup, a run outlasts its terminal", async () => {
+  const box = new Box();
+  const terminal = openTerminal(box);
+  terminal.enter("nohup ags shell -- -c 'echo ready; until [ -e go ]; do sleep .1; done; echo survived' >log 2>&1 &");
+  await expect.poll(() => box.has("log") && box.read("log")).toMatch(/ready/);
+  terminal.close();
+  await sleep(1000);
+  box.write("go", "");
+  await expect.poll(() => box.read("log")).toMatch(/survived/);
+});
+
+test("output that was written before a signal reaches a slow reader whole", () => {
+  const box = new Box();
+  const agent = "head -c 1500000 /dev/zero; touch written; exec sleep 600";
+  const stopper = "until [ -e written ]; do sleep .1; done; kill $!; wait; touch ended";
+  const reader = "until [ -e ended ]; do sleep .1; done; wc -c";
+  expect(box.sh(`{ ags shell -- -c '${agent}' & ${stopper}; } | { ${reader}; }`)).toBe("1500000");
 });
 
 test.each(["running", "stopped"])("closing the terminal ends a %s run", async (state) => {

@@ -10,6 +10,9 @@ esac
 # With this variable set, Node parses every root certificate before it runs a line. main.ts puts it back.
 export AGS_EXTRA_CA_CERTS="${NODE_EXTRA_CA_CERTS-}"
 unset NODE_EXTRA_CA_CERTS
+# Node forgets that nohup has made it ignore SIGHUP. A shell cannot trap a signal that it was started ignoring.
+export AGS_IGNORES_HANGUP=yes
+trap AGS_IGNORES_HANGUP= HUP; kill -HUP $$; trap - HUP
 # An agent may have written the current directory, or any project's packages, so Node is never taken from there.
 set -f; IFS=:
 for ags_bin in $PATH; do

@@ -31,7 +31,8 @@ export function conduct(name: string, args: string[]): Promise<number> {
   // Until sudo has run, it still needs the caller's environment, to apply env_keep to.
   if (!serviceUser || serviceUser === username) {
     for (const variable of Object.keys(process.env)) {
-      if (!TERMINAL_AND_LOCALE.test(variable) && variable !== "SUDO_UID") delete process.env[variable];
+      if (!TERMINAL_AND_LOCALE.test(variable) && !/^(SUDO_UID|AGS_IGNORES_HANGUP)$/.test(variable))
+        delete process.env[variable];
     }
     Object.assign(process.env, { HOME: homedir, USER: username, LOGNAME: username });
     if (existsSync(`/run/user/${uid}`)) process.env.XDG_RUNTIME_DIR = `/run/user/${uid}`;

@@ -1,4 +1,8 @@
 // Ties a program's streams and its job control to the lifetime of a launch or of `ags exec`.
+import { constants } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isatty } from "node:tty";
+import { libc } from "../host/libc.ts";
 import type { KnownProcess } from "../host/processes.ts";
 import { requireProgram } from "../host/programs.ts";
 import { say } from "../host/terminal.ts";
@@ -6,7 +10,7 @@ import { Job, type WhileStopped } from "../terminal/job.ts";
 import { Pipes } from "../terminal/pipes.ts";
 import { PseudoTerminal } from "../terminal/pseudo-terminal.ts";
 import { isOnTerminal, type Streams } from "../terminal/streams.ts";
-import type { Lifetime } from "./lifetime.ts";
+import { type Lifetime, signalStatus } from "./lifetime.ts";
 import type { Reaper } from "./reaper.ts";
 
 /** Call it early, so that the wait for a slow reader comes after all other clean-ups. */
@@ -27,6 +31,8 @@ export function makeStreams(
         if (!lifetime.wasInterrupted) lifetime.status = await lifetime.nextSignal();
       };
       const failure = await streams.flush(giveUp());
+      const isCtrlC = streams.wasInterruptTyped || (lifetime.wasInterrupted && [0, 1, 2].some(isatty));
+      if (isCtrlC && lifetime.status === signalStatus("SIGINT")) dieOfInterrupt(streams.wasInterruptTyped);
       if (!failure) return;
       say(failure, "red");
       lifetime.status ||= 1;
@@ -34,9 +40,20 @@ export function makeStreams(
   );
 }
 
+/** A shell goes on with its loop or script after Ctrl-C, unless the command really died of that signal. */
+function dieOfInterrupt(isForWholeGroup: boolean): void {
+  process.prependOnceListener("exit", () => {
+    libc("void signal(int signal, void *action)", constants.signals.SIGINT, null);
+    // A raw terminal has not told the script that started ags.
+    process.kill(isForWholeGroup ? 0 : process.pid, "SIGINT");
+  });
+}
+
 /** Call it just before Podman starts, so that the terminal is given back as soon as the program has gone. */
 export function closeAtEnd(lifetime: Lifetime, streams: Streams): void {
-  lifetime.atEnd(() => streams.close((lifetime.status ?? 0) > 128));
+  // A signal ends the wait for a terminal that takes no output, but does not cut short one that is only finishing.
+  const giveUp = (): Promise<unknown> => lifetime.nextSignal().then(() => sleep(500));
+  lifetime.atEnd(() => streams.close((lifetime.status ?? 0) > 128, giveUp()));
 }
 
 /** Call it just before the program starts. */

@@ -33,6 +33,8 @@ export class Lifetime {
   async run(work: () => Promise<number>): Promise<number> {
     const received = new Set<number>();
     const onSignal = (signal: NodeJS.Signals): void => {
+      // Under nohup. See header.sh.
+      if (signal === "SIGHUP" && process.env.AGS_IGNORES_HANGUP) return;
       received.add(signalStatus(signal));
       this.onSignal(signal);
     };

@@ -4,7 +4,7 @@
 import { toFailure } from "../handoff/errors.ts";
 import { killTree } from "../host/processes.ts";
 import { sayFailure } from "../host/terminal.ts";
-import { modesOf, rawFrom, resetScreen, setModes } from "../terminal/tty.ts";
+import { resetScreen, restoreIfRaw } from "../terminal/tty.ts";
 import { whereHeld } from "../workspace/held-roots.ts";
 import { FIRST_HELD_FD, type NoteKind, TERMINAL_FD } from "./reaper.ts";
 import { readRun } from "./registry.ts";
@@ -15,8 +15,7 @@ const noted = (kind: NoteKind): string[] => notes.flatMap((note) => new RegExp(`
 
 for (const pid of noted("tree")) killTree(Number(pid));
 for (const modes of noted("modes").map((hex) => Buffer.from(hex, "hex"))) {
-  // Bash has put the modes right by now, and its line editor has changed them again.
-  if (modesOf(TERMINAL_FD)?.equals(rawFrom(modes))) setModes(TERMINAL_FD, modes);
+  restoreIfRaw(TERMINAL_FD, modes);
   resetScreen(TERMINAL_FD);
 }
 const places = whereHeld(Array.from({ length: Number(heldCount) }, (_, at) => FIRST_HELD_FD + at));

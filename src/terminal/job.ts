@@ -51,7 +51,7 @@ export class Job {
     leaveModesAloneAtExit();
     streams.start({
       typed: () => this.#lookAfter(FIRST_LOOK_MS),
-      needsForeground: () => this.#waitsForForeground && this.#stop(OWN_GROUP),
+      needsForeground: () => this.#waitsForForeground && this.#stopForOutput(),
     });
     if (isOnTerminal()) this.#lookAfter(SLOWEST_LOOK_MS);
   }
@@ -96,15 +96,20 @@ export class Job {
     if (!this.#stopping) this.#streams.resume();
   };
 
-  #stop(target: number): true {
-    this.#stopping ??= this.#stopAndContinue(target).finally(() => {
-      this.#stopping = undefined;
-    });
+  /** The rest of the group gets the signal that the kernel would send. `timeout`, for one, ignores this one alone. */
+  #stopForOutput(): true {
+    this.#stop(process.pid);
+    process.kill(OWN_GROUP, "SIGTTOU");
     return true;
+  }
+
+  #stop(target: number): void {
+    this.#stopping ??= this.#stopAndContinue(target);
   }
 
   async #stopAndContinue(target: number): Promise<void> {
     this.#wasContinued = false;
+    this.#streams.holdInput();
     await nextTurn();
     const stoppedGroup = await this.#stoppedGroup();
     if (!isRunning(this.#init)) return;
@@ -122,6 +127,8 @@ export class Job {
       this.#waitsForForeground &&= this.#wasContinued;
     }
     await beforeContinuing?.();
+    // In the background, the streams may ask for the next stop at once.
+    this.#stopping = undefined;
     this.#streams.resume();
     if (!isRunning(this.#init)) return;
     thaw(this.#init.pid, wereStopped);

@@ -1,10 +1,12 @@
 // The user's terminal, for as long as a run has it.
 import { once } from "node:events";
 import type { Writable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ReadStream } from "node:tty";
 import { fcntl } from "../host/libc.ts";
+import { isSuspendKey } from "./keys.ts";
 import type { StreamTools } from "./streams.ts";
-import { isReadable, type Modes, modesOf, rawFrom, readLine, readsLines, setModes } from "./tty.ts";
+import { isReadable, type Modes, modesOf, rawFrom, readLine, readsLines, restoreIfRaw, setModes } from "./tty.ts";
 
 export interface KeyboardEvents {
   /** May return a promise of other bytes to send in the place of these. */
@@ -13,6 +15,8 @@ export interface KeyboardEvents {
 }
 
 const CTRL_D = Buffer.from([4]);
+/** What is typed this soon after Ctrl-Z waits, since it is for the host's shell if the program stops. */
+const SUSPEND_MS = 200;
 const MOST_LINES_AHEAD = 4096;
 const F_GETFL = 3;
 const F_SETFL = 4;
@@ -24,6 +28,7 @@ export class Keyboard {
   readonly #events: KeyboardEvents;
   readonly #reader: ReadStream;
   #held: { modes: Modes; forget(): void } | undefined;
+  #isReading = false;
   #isWaiting = false;
 
   constructor(program: Writable, note: StreamTools["note"], events: KeyboardEvents) {
@@ -49,13 +54,19 @@ export class Keyboard {
       this.#program.write(line.length > 0 ? line : CTRL_D);
     }
     setModes(0, rawFrom(modes));
+    this.#isReading = true;
     if (!this.#isWaiting) this.#reader.resume();
   }
 
-  /** In the background, the modes are the shell's to set. */
-  release(isInForeground: boolean): void {
+  stopReading(): void {
+    this.#isReading = false;
     this.#reader.pause();
-    if (this.#held && isInForeground) setModes(0, this.#held.modes);
+  }
+
+  /** In the background, the modes are the shell's to set, though not every shell does. */
+  release(isInForeground: boolean): void {
+    this.stopReading();
+    if (this.#held) (isInForeground ? setModes : restoreIfRaw)(0, this.#held.modes);
     this.#held?.forget();
     this.#held = undefined;
   }
@@ -63,16 +74,19 @@ export class Keyboard {
   /** Returns whether to read on. Keys stay in order, and a paste waits in the terminal while the program is slow. */
   #pass(keys: Buffer): boolean {
     const replaced = this.#events.typed(keys);
-    if (!replaced && this.#program.write(keys)) return true;
+    const hasRoom = !replaced && this.#program.write(keys);
+    const maySuspend = isSuspendKey(keys);
+    if (hasRoom && !maySuspend) return true;
     this.#isWaiting = true;
-    void this.#passSlowly(replaced).catch(() => {});
+    void this.#passSlowly(replaced, maySuspend).catch(() => {});
     return false;
   }
 
-  async #passSlowly(replaced: Promise<Buffer> | undefined): Promise<void> {
+  async #passSlowly(replaced: Promise<Buffer> | undefined, maySuspend: boolean): Promise<void> {
+    if (maySuspend) await sleep(SUSPEND_MS);
     if (replaced) this.#program.write(await replaced);
     if (this.#program.writableNeedDrain) await once(this.#program, "drain");
     this.#isWaiting = false;
-    if (this.#held) this.#reader.resume();
+    if (this.#isReading) this.#reader.resume();
   }
 }

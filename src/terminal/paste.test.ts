@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { imageKindOf, isPasteKey } from "./paste.ts";
+import { isPasteKey } from "./keys.ts";
+import { imageKindOf } from "./paste.ts";
 
 test.each(["\x16", "\x1b[118;5u", "\x1b[118;133:1u", "\x1b[118::118;5u", "\x1b[27;5;118~"])(
   "%j is the paste key",

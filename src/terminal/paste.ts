@@ -6,13 +6,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { INSIDE } from "../handoff/container.ts";
 import { findProgram, pickEnvironment } from "../host/programs.ts";
-
-/** Ctrl-V as a plain byte, in kitty's keyboard protocol with any of the lock keys on, and in xterm's. */
-// biome-ignore lint/suspicious/noControlCharactersInRegex: keys are control characters
-const PASTE_KEY = /^(\x16|\x1b\[118[:\d]*;(5|69|133|197)(:1)?u|\x1b\[27;5;118~)$/;
-
-/** It must come by itself. Inside pasted text, or a terminal's reply to the agent, those bytes are not the user's key. */
-export const isPasteKey = (keys: Buffer): boolean => keys.length < 32 && PASTE_KEY.test(keys.toString("latin1"));
+import { isPasteKey } from "./keys.ts";
 
 /** How each kind of image starts, in hexadecimal. */
 const SIGNATURES = {

@@ -52,6 +52,7 @@ export class Pipes implements Streams {
   readonly #outputs = hasOneDestination() ? [makePipe()] : [makePipe(), makePipe()];
   readonly containerFds = [this.#input[0], ...this.#outputs.map(([, write]) => write)];
   readonly signalsGroup = [0, 1, 2].some(isatty);
+  readonly wasInterruptTyped = false;
   #outputRelays: Relay[] = [];
   #inputRelay: Relay | undefined;
   #stopTypedLines = (): void => {};
@@ -85,9 +86,11 @@ export class Pipes implements Streams {
     if (typed) this.#stopTypedLines = relayTypedLines(typed);
   }
 
-  async pause(): Promise<void> {
+  holdInput(): void {
     this.#inputRelay?.signal("SIGSTOP");
   }
+
+  async pause(): Promise<void> {}
 
   resume(): void {
     this.#inputRelay?.signal("SIGCONT");
@@ -103,9 +106,8 @@ export class Pipes implements Streams {
   }
 
   async flush(giveUp: Promise<unknown>): Promise<string | undefined> {
-    await Promise.race([this.#finished, giveUp]);
-    for (const relay of this.#outputRelays) relay.signal("SIGKILL");
-    const [input, output] = [await this.#inputRelay?.ended, (await this.#finished).find(Boolean)];
+    const output = (await Promise.race([this.#finished, giveUp.then(() => [])])).find(Boolean);
+    const input = await this.#inputRelay?.ended;
     return output ? `could not write the output: ${output}` : input && `could not read the input: ${input}`;
   }
 }

@@ -15,10 +15,12 @@ import {
   openTerminalIn,
   readsLines,
   resetScreen,
+  sendsSignals,
   setModes,
   watchStanding,
 } from "./tty.ts";
 
+const CTRL_C = 3;
 const BACKGROUND_LOOK_MS = 40;
 const MOST_DRAIN_MS = 1000;
 
@@ -33,6 +35,7 @@ interface Opened {
 export class PseudoTerminal implements Streams {
   readonly containerFds = [];
   readonly signalsGroup = false;
+  wasInterruptTyped = false;
   readonly #tools: StreamTools;
   readonly #replaceKeys: ((keys: Buffer) => Promise<Buffer> | undefined) | undefined;
   readonly #standing = watchStanding();
@@ -55,7 +58,10 @@ export class PseudoTerminal implements Streams {
     const input = inputOf(master, () => this.#events?.typed());
     this.#opened = { master, slave, input, output: new Relay(this.#tools, master, 1) };
     this.#keyboard = new Keyboard(input, this.#tools.note, {
-      typed: (keys) => this.#replaceKeys?.(keys),
+      typed: (keys) => {
+        this.wasInterruptTyped = keys.at(-1) === CTRL_C && sendsSignals(master);
+        return this.#replaceKeys?.(keys);
+      },
       failed: () => this.#hangUp(),
     });
     return { terminal: path };
@@ -73,6 +79,10 @@ export class PseudoTerminal implements Streams {
   #resize = (): void => {
     if (this.#opened) copySize(1, this.#opened.master);
   };
+
+  holdInput(): void {
+    this.#keyboard?.stopReading();
+  }
 
   async pause(): Promise<void> {
     this.#background.abort();
@@ -126,17 +136,19 @@ export class PseudoTerminal implements Streams {
     for (const fd of opened ? [opened.master, opened.slave] : []) closeSync(fd);
   }
 
-  async close(wasKilled: boolean): Promise<void> {
+  async close(wasKilled: boolean, giveUp: Promise<unknown>): Promise<void> {
     const opened = this.#opened;
     process.off("SIGWINCH", this.#resize);
     this.#background.abort();
     if (!opened) return;
     this.#opened = undefined;
+    this.#keyboard?.stopReading();
     opened.input.destroy();
     await this.#backgroundOutput;
     // With no slave left open, the relay reads what remains and then ends.
     closeSync(opened.slave);
     opened.output.signal("SIGCONT");
+    void giveUp.then(() => opened.output.signal("SIGKILL"));
     await opened.output.finish(opened.master, 1);
     closeSync(opened.master);
     const isInForeground = this.#standing() === "foreground";

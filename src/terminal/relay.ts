@@ -1,12 +1,14 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { signalChild, stateOf } from "../host/processes.ts";
+import { procFile, signalChild, stateOf } from "../host/processes.ts";
 import type { StreamTools } from "./streams.ts";
 import { bytesWaiting, isWritable } from "./tty.ts";
 
 const LOOK_EVERY_MS = 20;
 const IDLE_LOOKS = 5;
+/** A terminal holds more than it reports. */
+const MOST_UNCOUNTED_BYTES = 256 * 1024;
 
 /**
  * Copies one stream with `cat`. That is as fast as a pipe, takes any kind of descriptor, and goes on while the
@@ -44,7 +46,12 @@ export class Relay {
   /** Ends once all is carried. A process that the program left behind may keep the stream open, so that is not awaited. */
   async finish(from: number, to: number): Promise<string | undefined> {
     const isIdle = (): boolean => stateOf(this.child.pid ?? 0) === "S" && bytesWaiting(from) === 0 && isWritable(to);
-    for (let idleLooks = 0; this.child.pid && !this.#hasEnded && idleLooks < IDLE_LOOKS; ) {
+    const bytes = (kind: "rchar" | "wchar"): number =>
+      Number(new RegExp(`${kind}: (\\d+)`).exec(procFile(this.child.pid ?? 0, "io"))?.[1]);
+    // Past this, all that the relay carries was written after the program ended.
+    const last = this.#hasEnded ? 0 : bytesWaiting(from) + MOST_UNCOUNTED_BYTES + bytes("rchar");
+    const isDone = (): boolean => this.#hasEnded || bytes("wchar") > last;
+    for (let idleLooks = 0; this.child.pid && !isDone() && idleLooks < IDLE_LOOKS; ) {
       await Promise.race([this.ended, sleep(LOOK_EVERY_MS)]);
       idleLooks = !this.#hasEnded && isIdle() ? idleLooks + 1 : 0;
     }

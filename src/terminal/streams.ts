@@ -26,18 +26,22 @@ export interface Streams {
   readonly containerFds: number[];
   /** Whether a signal should reach the program's children too, since it may be the terminal's Ctrl-C. */
   readonly signalsGroup: boolean;
+  /** Whether the last key was a Ctrl-C that the program's terminal turned into a signal. */
+  readonly wasInterruptTyped: boolean;
   /** Podman has been started. */
   handedOver(): void;
   /** `firstFd` is the number that the first of `containerFds` has in the container. */
   open(initPid: number, firstFd: number): StreamPlaces;
   /** The program is about to start. */
   start(events: TerminalEvents): void;
+  /** The run is about to stop, so what is typed from now on is the shell's. */
+  holdInput(): void;
   /** Gives the terminal back to the shell. */
   pause(): Promise<void>;
   /** Takes the terminal again, if the run is in the foreground. */
   resume(): void;
   /** The program has gone. Passes on its last output, unless the reader is slow, and restores the terminal. */
-  close(wasKilled: boolean): Promise<void>;
-  /** Waits for a slow reader, until `giveUp`. Returns why some of the input or output could not be carried. */
+  close(wasKilled: boolean, giveUp: Promise<unknown>): Promise<void>;
+  /** Waits for a slow reader, or after `giveUp` leaves that to the relay. Returns why some of the input or output could not be carried. */
   flush(giveUp: Promise<unknown>): Promise<string | undefined>;
 }

@@ -8,6 +8,7 @@ export type Modes = Buffer;
 
 const MODES_BYTES = 60;
 const LOCAL_FLAGS_OFFSET = 12;
+const ISIG = 1;
 const ICANON = 2;
 const ECHO = 8;
 const TCSANOW = 0;
@@ -40,11 +41,17 @@ export function rawFrom(modes: Modes): Modes {
   return raw;
 }
 
+/** Leaves the terminal alone if a shell or its line editor has set other modes since. */
+export function restoreIfRaw(fd: number, modes: Modes): void {
+  if (modesOf(fd)?.equals(rawFrom(modes))) setModes(fd, modes);
+}
+
 const hasFlags = (modes: Modes | undefined, flags: number): boolean =>
   modes !== undefined && (modes.readUInt32LE(LOCAL_FLAGS_OFFSET) & flags) === flags;
 
 /** False while a program takes each key as it comes, as an editor or an agent's prompt does. */
 export const readsLines = (fd: number): boolean => hasFlags(modesOf(fd), ICANON);
+export const sendsSignals = (fd: number): boolean => hasFlags(modesOf(fd), ISIG);
 /** False also while a program asks for a password. */
 export const echoesLines = (fd: number): boolean => hasFlags(modesOf(fd), ICANON | ECHO);
 
