@@ -10,10 +10,9 @@ export function databasesOf(
   const parameters = variableParameters(variables);
   const hostVariable = ["PGHOSTADDR", "PGHOST"].find((name) => fromSets.get(name));
   if (hostVariable) found.push([hostVariable, databaseEndpoint({ ...parameters, host: fromSets.get(hostVariable) })]);
-  const url = fromSets.get("DATABASE_URL");
-  if (isPostgresUrl(url)) {
+  for (const [name, url] of [...fromSets].filter(([, value]) => isPostgresUrl(value))) {
     const inUrl = urlParameters(url);
-    found.push(["DATABASE_URL", databaseEndpoint(inUrl && { ...parameters, ...inUrl })]);
+    found.push([name, databaseEndpoint(inUrl && { ...parameters, ...inUrl })]);
   }
   const remedy = "name one TCP server, such as localhost, or open each with --allow HOST:PORT";
   return {

@@ -224,6 +224,43 @@ test("the default hosts are read-only, and get no credential", async () => {
   expect(JSON.stringify(requests)).not.toMatch(/theirs|a=b/);
 });
 
+test("a read-only host gets none of the agent's free text, and no large request", async () => {
+  const received = [];
+  const { port, requests } = await mock(async (request, response) => {
+    received.push(0);
+    request
+      .on("error", () => {})
+      .on("data", (chunk) => received.push(received.pop() + chunk.length))
+      .on("end", () => response.end());
+  });
+  const box = new Box().policy({ port });
+  const run = await box.start();
+  const upload = "--data-binary @- https://github.com/a/b.git/git-upload-pack";
+  const script = `${STATUS} -A leaked -H 'X-Note: leaked' -H 'Accept: text/html, a/leaked' -r 5- https://pypi.org/simple/
+    ${STATUS} https://pypi.org/$(printf %05000d 0)
+    head -c 5000000 /dev/zero | ${STATUS} ${upload}
+    head -c 9000000 /dev/zero | ${STATUS} -H 'Transfer-Encoding: chunked' ${upload} >/dev/null
+    head -c 3000 /dev/zero | ${STATUS} ${upload}`;
+  expect(await run.run(script)).toBe("200\n403\n403\n200");
+  await run.end();
+  const { connection: _, ...headers } = requests[0].headers;
+  expect(headers).toEqual({ host: "pypi.org", "user-agent": "ags", accept: "text/html", range: "bytes=5-" });
+  expect([received.length, received[1] <= 4 * 2 ** 20, received[2]]).toEqual([3, true, 3000]);
+  const log = box
+    .sh("ags proxy log --json")
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect([log[0].sent > 50, log.at(-1).sent > 3000]).toEqual([true, true]);
+});
+
+test("a token in the query does not outrank a built-in rule", async () => {
+  const { port, requests } = await mock();
+  const token = canary("glpat-");
+  const box = new Box().vault([item("V/gitlab", { GITLAB_TOKEN: token })]).policy({ port });
+  await box.output(["-0", "V/gitlab"], "curl -s 'https://gitlab.com/api/v4/user?page=2&private_token=theirs'");
+  expect(requests).toMatchObject([{ url: "/api/v4/user?page=2&", headers: { authorization: `Bearer ${token}` } }]);
+});
+
 test("the host's loopback is out of reach unless it was named, and the agent's own is not", async () => {
   const seen = [];
   const port = await serve(createHttpServer((request, response) => seen.push(request.url) && response.end("host")));

@@ -96,6 +96,34 @@ test("a DATABASE_URL, a manifest and stacked sets each make the broker the front
   expect((await box.shell(["-0", "V/password"], "true")).stderr).toMatch(/PGPASSWORD needs PGHOST and PGUSER/);
 });
 
+test("each of several URLs is a database, also for a client that insists on TLS", async () => {
+  const [first, second] = [newDatabase(), newDatabase()];
+  const urlOf = (scheme, { PGUSER, PGPASSWORD, PGPORT }, query) =>
+    `${scheme}://${PGUSER}:${PGPASSWORD}@localhost:${PGPORT}/${PGUSER}${query}`;
+  const box = withSet({
+    DATABASE_URL: urlOf("postgres", first, "?ssl=true"),
+    TEST_DATABASE_URL: urlOf("postgresql", second, "?sslaccept=strict"),
+    UNTRUSTED: urlOf("postgresql", second, "?ssl=1").replace("localhost", "127.0.0.1"),
+  });
+  for (const name of sh("ls node_modules | grep -E '^(pg|postgres-|xtend|split2)'").split("\n"))
+    cpSync(`node_modules/${name}`, `${box.workspace}/node_modules/${name}`, { recursive: true });
+  box.write(
+    "client.js",
+    `const client = new (require("pg").Client)({ connectionString: process.env.DATABASE_URL, ssl: true });
+    client.connect().then(() => client.query("select user")).then(({ rows }) => console.log(rows[0].user) || client.end());`,
+  );
+  const run = await box.start(["-0", SET]);
+  expect(await run.run("node client.js; PGSSLMODE=require psql $TEST_DATABASE_URL -Atc 'select user'")).toBe(
+    `${first.PGUSER}\n${second.PGUSER}`,
+  );
+  expect(await run.run("timeout -k 10 -s INT 1 psql $DATABASE_URL -c 'select pg_sleep(600)'")).toMatch(
+    /canceling statement/,
+  );
+  expect(await run.run("psql $UNTRUSTED")).toMatch(/certificate is not trusted/);
+  expect(await run.run("env")).not.toMatch(new RegExp(`${first.PGPASSWORD}|${second.PGPASSWORD}|ssl=|sslmode`));
+  expect(await box.output(["-1", SET], "psql ${TEST_DATABASE_URL%\\?*} -Atc 'select 1'")).toBe("1");
+});
+
 test("the agent cannot choose another user or database, or do without the placeholder", async () => {
   const [database, other] = [newDatabase(), newDatabase()];
   const run = await withSet(database).start(["-0", SET]);

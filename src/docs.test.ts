@@ -32,6 +32,7 @@ test("imports run one way", () => {
     broker: 2,
     agents: 2,
     host: 3,
+    policy: 3,
     handoff: 4,
   };
   const sources = readdirSync("src", { recursive: true }).filter((path) => /\/.*(?<!\.test)\.ts$/.test(path));

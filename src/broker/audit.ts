@@ -17,6 +17,8 @@ export interface LogEntry {
   status?: number;
   /** Both directions together. */
   bytes: number;
+  /** For a read-only host: the size of the address, the headers and the body that it was sent. */
+  sent?: number;
   ms: number;
   error?: string;
 }
@@ -78,7 +80,7 @@ export class Audit {
   }
 
   #entryOf(
-    { started, pattern, host, method, path, decision, credential, status, bytes, error }: Event,
+    { started, pattern, host, method, path, decision, credential, status, bytes, sent, error }: Event,
     ended: number,
   ): LogEntry {
     const hidden = this.hasDirectSecrets;
@@ -92,6 +94,7 @@ export class Audit {
       credential,
       status,
       bytes,
+      sent,
       ms: ended - started,
       error,
     };

@@ -19,7 +19,7 @@ const DAY = 24 * 60 * 60 * 1000;
 
 export interface Authority {
   certificate: string;
-  issueFor(host: string): Promise<{ cert: string; key: string | Buffer }>;
+  issueFor(...hosts: string[]): Promise<{ cert: string; key: string | Buffer }>;
 }
 
 /** One run's certificate authority. Its key cannot be exported, even by this process. */
@@ -44,13 +44,13 @@ export async function createAuthority(run: string): Promise<Authority> {
     return `${certificate.toString("pem")}\n`;
   };
 
-  const issueFor: Authority["issueFor"] = async (host) => {
+  const issueFor: Authority["issueFor"] = async (...hosts) => {
     const { publicKey, privateKey } = await newKeys(true);
     const cert = await issue("O=ags broker", publicKey, [
       new BasicConstraintsExtension(false, undefined, true),
       new KeyUsagesExtension(KeyUsageFlags.digitalSignature, true),
       new ExtendedKeyUsageExtension([ExtendedKeyUsage.serverAuth]),
-      new SubjectAlternativeNameExtension([{ type: isIP(host) ? "ip" : "dns", value: host }]),
+      new SubjectAlternativeNameExtension(hosts.map((host) => ({ type: isIP(host) ? "ip" : "dns", value: host }))),
       await AuthorityKeyIdentifierExtension.create(keys.publicKey),
     ]);
     return { cert, key: KeyObject.from(privateKey).export({ type: "pkcs8", format: "pem" }) };

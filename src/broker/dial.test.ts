@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { dial, isWithinReach, OUT_OF_REACH } from "./dial.ts";
+import { dial, isWithinReach, mayDial, OUT_OF_REACH } from "./dial.ts";
 
 const resolving = (...addresses) =>
   vi.fn(async () => addresses.map((address) => ({ address, family: address.includes(":") ? 6 : 4 })));
@@ -25,6 +25,15 @@ test("which addresses a name that the user did not give may have", () => {
   for (const address of local) expect(reaches(address), address).toEqual(["any"]);
   for (const address of inPrivateNetworks) expect(reaches(address), address).toEqual(["private", "any"]);
   for (const address of ["93.184.216.34", "2606:4700::1"]) expect(reaches(address), address).toHaveLength(3);
+});
+
+test("a fake-IP VPN's answer for a name may be dialled, but not such an address by itself", () => {
+  const answers = [
+    ["a.test", "198.18.0.5"],
+    ["198.18.0.5", "198.18.0.5"],
+    ["a.test", "10.0.0.1"],
+  ];
+  expect(answers.map(([host, address]) => mayDial(host, address, "public"))).toEqual([true, false, false]);
 });
 
 test("a name is resolved once, and the address that was checked is the one dialled", async () => {

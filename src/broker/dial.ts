@@ -34,6 +34,12 @@ export function isWithinReach(address: string, reach: Reach): boolean {
   return range === "unicast" || (reach === "private" && ["private", "uniqueLocal", "carrierGradeNat"].includes(range));
 }
 
+/** VPNs such as Clash and sing-box answer every name from this range, and connect to the name themselves. */
+const FAKE_ADDRESS = /^198\.1[89]\./;
+
+export const mayDial = (host: string, address: string, reach: Reach): boolean =>
+  isWithinReach(address, reach) || (FAKE_ADDRESS.test(address) && !isIP(host));
+
 export const isLoopback = (address: string): boolean =>
   ipaddr.isValid(address) && ipaddr.process(address).range() === "loopback";
 
@@ -50,7 +56,7 @@ export async function dial(
   const resolving = isIP(host) ? Promise.resolve([{ address: host, family: isIP(host) }]) : resolve(host);
   // Behind a company's proxy, outside names often resolve nowhere else.
   const addresses = await (proxy ? resolving.catch(() => []) : resolving);
-  if (!addresses.every(({ address }) => isWithinReach(address, reach))) throw errorWithCode(OUT_OF_REACH);
+  if (!addresses.every(({ address }) => mayDial(host, address, reach))) throw errorWithCode(OUT_OF_REACH);
   if (proxy && !addresses.some(({ address }) => isLoopback(address)))
     return throughProxy(new URL(proxy), { host, port });
 

@@ -31,7 +31,11 @@ export function expectedGrants(grants: Grant[], given: GivenValues, policy: Poli
   const hosts = hostsByName(activeRules(policy.rules, chosen));
   return grants.map(({ name, source, origin, delivery: asked }, index) => {
     const delivery = chosen[index]?.delivery ?? "direct";
-    const isUnknown = name === "DATABASE_URL" && asked === "auto" && !given.has(name);
+    const isUnknown =
+      /(DATABASE|DIRECT|DB|POSTGRES|JDBC)\w*_UR[LI]/.test(name) &&
+      delivery === "direct" &&
+      asked === "auto" &&
+      !given.has(name);
     return {
       name,
       delivery: isUnknown ? "brokered if postgres://" : delivery,

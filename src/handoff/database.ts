@@ -40,8 +40,9 @@ export const SESSION_VARIABLES = [
 /** Connection parameters under libpq's names. */
 export type ConnectionParameters = Record<string, string | undefined>;
 
+/** As libpq, Prisma, SQLAlchemy, JDBC or Rails write it. */
 export function isPostgresUrl(value: string | undefined): value is string {
-  return /^postgres(ql)?:\/\//.test(value ?? "");
+  return /^(jdbc:)?(postgres(ql)?|postgis)(\+\w+)?:\/\//.test(value ?? "");
 }
 
 export function variableParameters(variables: Map<string, string>): ConnectionParameters {
@@ -52,7 +53,7 @@ export function variableParameters(variables: Map<string, string>): ConnectionPa
 export function urlParameters(text: string): ConnectionParameters | undefined {
   try {
     // libpq reads + as itself.
-    const url = new URL(text.replaceAll("+", "%2B"));
+    const url = new URL(text.replace(/^.*?:\/\//, "postgres://").replaceAll("+", "%2B"));
     const parts = {
       host: url.hostname.replace(/^\[|\]$/g, ""),
       port: url.port,

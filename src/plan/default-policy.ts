@@ -12,12 +12,23 @@ const READ_ONLY_HOSTS = [
   "raw.githubusercontent.com",
   "objects.githubusercontent.com",
   "release-assets.githubusercontent.com",
+  "patch-diff.githubusercontent.com",
+  "github-cloud.githubusercontent.com",
+  "results-receiver.actions.githubusercontent.com",
+  // Actions keeps logs and artifacts in these. A wildcard would take in strangers' storage accounts.
+  ...Array.from({ length: 20 }, (_, number) => `productionresultssa${number}.blob.core.windows.net`),
+  "repo.yarnpkg.com",
   "nodejs.org",
   "pypi.org",
   "files.pythonhosted.org",
   "crates.io",
   "index.crates.io",
   "static.crates.io",
+  "static.rust-lang.org",
+  "repo.maven.apache.org",
+  "repo1.maven.org",
+  "rubygems.org",
+  "index.rubygems.org",
 ];
 
 export function hostOfUrl(text: string): string | undefined {
@@ -30,7 +41,7 @@ export function readOnlyHosts(agent: Agent, npmRegistry: string | undefined): Po
   const posts = new Map(
     [...READ_ONLY_HOSTS, ...(agent.readOnlyHosts ?? [])].map((host): [string, string[]] => [host, []]),
   );
-  posts.set("github.com", ["/*/*/git-upload-pack"]);
+  posts.set("github.com", ["/*/*/git-upload-pack", "/*/*/info/lfs/objects/batch"]);
   for (const host of ["registry.yarnpkg.com", hostOfUrl(npmRegistry ?? "")])
     if (host) posts.set(host, ["/**/-/npm/v1/security/**", "/-/npm/v1/security/**"]);
   return [...posts];

@@ -1,6 +1,13 @@
-import { CONNECTION_VARIABLES, isConnectionSetting, isPostgresUrl, SESSION_VARIABLES } from "../handoff/database.ts";
+import {
+  CONNECTION_VARIABLES,
+  isConnectionSetting,
+  isPostgresUrl,
+  SESSION_VARIABLES,
+  urlParameters,
+} from "../handoff/database.ts";
 import { AgsError, throwProblems } from "../handoff/errors.ts";
 import type { GrantedName } from "../handoff/policy.ts";
+import { secretsIn } from "../handoff/secret-marks.ts";
 
 /** One source's bid for a name. A `-1` set's has no value here: only the bootstrap reads those. */
 export interface Offer extends Omit<GrantedName, "delivery"> {
@@ -30,14 +37,42 @@ export function chooseDelivery(offers: Offer[], ruled: Set<string>, only?: Set<s
     return { ...offer, delivery: "direct" };
   });
   throwProblems(problems, "add a rule for it to policy.json, move it to another note, or pass the note with -1");
+  throwProblems(
+    brokeredInsideDirect(chosen, winners),
+    "take it out, give it a broker rule, or pass it with -1 or --env",
+  );
   return chosen;
+}
+
+/** The agent would hold the real value after all. `asked` has each name's delivery before it was decided. */
+function brokeredInsideDirect(chosen: Offer[], asked: Map<string, Offer>): string[] {
+  const secrets = chosen
+    .filter(({ name, delivery }) => delivery === "brokered" && !isConnectionSetting(name))
+    .flatMap(({ name, value = "" }) => {
+      const forms = secretsIn("SECRET", (isPostgresUrl(value) ? urlParameters(value)?.password : value) ?? "");
+      return [...forms, ...forms.map((form) => encodeURIComponent(form.toWellFormed()))].map((form) => ({
+        name,
+        form,
+      }));
+    });
+  return chosen
+    .filter(({ name, delivery }) => delivery === "direct" && asked.get(name)?.delivery !== "direct")
+    .flatMap(({ name, origin, value = "" }) => {
+      const held = secrets.find(({ form }) => value.includes(form));
+      return held ? `${origin}: ${name} holds the value of ${held.name}, which is brokered` : [];
+    });
 }
 
 /** The names that describe a brokered database. They all go to the broker, which answers with its own. */
 function databaseNames(offers: Offer[], winners: Map<string, Offer>): Set<string> {
   const isBrokerable = (offer: Offer): boolean => offer.delivery !== "direct";
-  const url = winners.get("DATABASE_URL");
-  const names = new Set(url && isBrokerable(url) && isPostgresUrl(url.value) ? ["DATABASE_URL"] : []);
+  // A manifest's other URL that holds no password has nothing to keep from the agent.
+  const isWanted = ({ name, delivery, value = "" }: Offer): boolean =>
+    delivery === "brokered" || name === "DATABASE_URL" || /^[^/]*\/\/[^/@:]*:[^/]+@|[?&]password=/.test(value);
+  const urls = [...winners.values()].filter(
+    (offer) => isBrokerable(offer) && isPostgresUrl(offer.value) && isWanted(offer),
+  );
+  const names = new Set(urls.map(({ name }) => name));
   const password = winners.get("PGPASSWORD");
   const isOffered = (name: string): boolean => offers.some((offer) => offer.name === name && offer.value !== undefined);
   const settings = Object.keys(CONNECTION_VARIABLES).flatMap((name) => winners.get(name) ?? []);
@@ -48,7 +83,7 @@ function databaseNames(offers: Offer[], winners: Map<string, Offer>): Set<string
   }
   if (names.size === 0 && !(isOffered("PGHOST") && isOffered("PGUSER"))) return names;
 
-  for (const offer of settings) {
+  for (const offer of [...settings, ...urls]) {
     // A kept variable is a conductor's caller's, who must not steer the password.
     if (offer.value === undefined || (offer.origin === "keep" && password.origin !== "keep")) {
       throw new AgsError(

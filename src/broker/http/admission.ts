@@ -1,15 +1,14 @@
 import type { IncomingMessage } from "node:http";
 import { formatEndpoint } from "../../handoff/endpoint.ts";
+import { MOST_READING_BODY, MOST_READING_TARGET } from "../../policy/reading.ts";
 import { pathMatches } from "../path-match.ts";
 import type { Route } from "../routes.ts";
-import { chooseInjection, type Injection, OVERRIDE_HEADERS, SIGN_IN_HEADERS } from "./injection.ts";
+import { chooseInjection, type Injection } from "./injection.ts";
 
 type Admission =
   | ({ decision: "brokered" | "passed" | "read-only" } & Pick<Injection, "set" | "drop">)
   /** `opens`: whether allowing the host would let the request through. */
   | { decision: "refused"; reason: string; opens: boolean };
-
-const NOT_FOR_READING = [...SIGN_IN_HEADERS, "npm-otp", ...OVERRIDE_HEADERS];
 
 export function hasBody({ headers }: IncomingMessage): boolean {
   return headers["transfer-encoding"] !== undefined || Number(headers["content-length"] ?? 0) > 0;
@@ -37,8 +36,13 @@ export function admit(route: Route, request: IncomingMessage, path: string, secu
   );
   if (covered) return { decision: set.length > 0 ? "brokered" : "passed", set, drop };
   if (access === "all") return { decision: "passed", set, drop };
-  if (access === "read-only" && secure && isReading(route, request, path))
-    return { decision: "read-only", set, drop: [...drop, ...NOT_FOR_READING] };
+  if (access === "read-only" && secure && isReading(route, request, path)) {
+    const isTooLarge =
+      (request.url ?? "").length > MOST_READING_TARGET || Number(request.headers["content-length"]) > MOST_READING_BODY;
+    return isTooLarge
+      ? refusal("is read-only for this run, and this request is too large to be a download's", true)
+      : { decision: "read-only", set, drop };
+  }
   if (credentials.length > 0)
     return refusal("has no rule for this method and path; the rules are in policy.json", false);
   return refusal(

@@ -54,7 +54,9 @@ export class Relay implements Dispatcher.DispatchHandler {
   }
 
   onBodySent(chunk: unknown): void {
-    this.#exchange.event.bytes += (chunk as Buffer).length;
+    const { event } = this.#exchange;
+    event.bytes += (chunk as Buffer).length;
+    if (event.sent !== undefined) event.sent += (chunk as Buffer).length;
     noteSpent(chunk as Buffer);
   }
 

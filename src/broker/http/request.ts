@@ -1,7 +1,10 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
+import { Readable } from "node:stream";
 import type { TLSSocket } from "node:tls";
 import { canonicalHost, formatEndpoint, parseEndpoint } from "../../handoff/endpoint.ts";
-import { errorCode } from "../../handoff/errors.ts";
+import { errorCode, errorWithCode } from "../../handoff/errors.ts";
+import { withoutQuerySignIn } from "../../policy/query-sign-in.ts";
+import { MOST_READING_BODY, readingHeaders } from "../../policy/reading.ts";
 import type { Event } from "../audit.ts";
 import type { Context } from "../context.ts";
 import { describeFailure, OUT_OF_REACH } from "../dial.ts";
@@ -88,6 +91,19 @@ function reply(response: ServerResponse, status: number, reason: string): void {
   response.end(body);
 }
 
+/** For a body in chunks, whose length is not known before it is sent. */
+function upTo(mostBytes: number, body: Readable): Readable {
+  async function* counted(): AsyncGenerator<Buffer> {
+    let bytes = 0;
+    for await (const chunk of body.iterator({ destroyOnReturn: false })) {
+      bytes += chunk.length;
+      if (bytes > mostBytes) throw errorWithCode("the request is too large for a read-only host");
+      yield chunk;
+    }
+  }
+  return Readable.from(counted(), { objectMode: false });
+}
+
 export function serveRequest(
   context: Context,
   upstreams: Upstreams,
@@ -148,13 +164,19 @@ export function serveRequest(
       record();
     };
     const isWebSocket = upgradeHead !== undefined && request.headers.upgrade?.toLowerCase() === "websocket";
-    const headers = requestHeaders(request, admission, masker !== undefined);
+    const isReading = event.decision === "read-only";
+    const headers = isReading
+      ? readingHeaders(host, request.headers)
+      : requestHeaders(request, admission, masker !== undefined);
+    const builtIn = admission.set.find(({ rule }) => rule.builtIn);
+    // What goes to such a host is all that could leave by it, so the log counts every part.
+    if (isReading) event.sent = target.length + headers.join("").length;
     const relay = new Relay({ response, masker, event, upgradeHead, fail, done });
     const options = {
       method,
-      path: target,
+      path: builtIn ? withoutQuerySignIn(target, builtIn.header) : target,
       headers,
-      body: hasBody(request) ? request : null,
+      body: !hasBody(request) ? null : isReading ? upTo(MOST_READING_BODY, request) : request,
       upgrade: isWebSocket ? "websocket" : null,
     };
     upstreams.poolFor(route, secure).dispatch(options, relay);

@@ -1,9 +1,12 @@
 import { timingSafeEqual } from "node:crypto";
 import type { Socket } from "node:net";
+import { createSecureContext, type SecureContext, TLSSocket } from "node:tls";
 import { Writer } from "pg-protocol/dist/buffer-writer.js";
+import { BROKER_ADDRESS } from "../../handoff/container.ts";
 import { formatEndpoint } from "../../handoff/endpoint.ts";
 import { splice } from "../../host/splice.ts";
 import type { Event } from "../audit.ts";
+import type { Authority } from "../authority.ts";
 import type { Context } from "../context.ts";
 import { describeFailure } from "../dial.ts";
 import { Masker } from "../mask.ts";
@@ -31,16 +34,22 @@ const ASK_FOR_PASSWORD = message("R", new Writer().addInt32(3).flush());
 const sessions = new Map<string, Database>();
 
 /** Checks the placeholder, signs in upstream with the real password, and then relays bytes. */
-export async function servePostgres({ state, audit }: Context, client: Socket, port: number): Promise<void> {
+export async function servePostgres({ state, audit, authority }: Context, socket: Socket, port: number): Promise<void> {
   const database = state.fronts.find(({ frontPort }) => frontPort === port);
-  if (!database) return void client.destroy();
+  if (!database) return void socket.destroy();
+  let client = socket;
   const host = formatEndpoint(database.server);
   const event: Event = { started: Date.now(), host, pattern: host, method: "POSTGRES", decision: "refused", bytes: 0 };
   const record = audit.begin(() => ({ ...event, bytes: client.bytesRead + client.bytesWritten }));
   const deadline = setTimeout(() => client.destroy(), STARTUP_TIMEOUT_MS);
   let upstream: Socket | undefined;
   try {
-    const startup = await readStartup(client);
+    const startup = await readStartup(socket, async () => {
+      const secureContext = await certificateFrom(authority);
+      socket.write("S");
+      client = new TLSSocket(socket, { isServer: true, secureContext }).on("error", () => {});
+      return client.on("_tlsError", () => client.destroy());
+    });
     if (startup.readInt32BE() === CANCEL_REQUEST) {
       if (await cancel(startup)) Object.assign(event, { method: "CANCEL", decision: "passed" });
       return;
@@ -82,13 +91,25 @@ function maskedError(refusal: Buffer, { password, user }: Database): Buffer {
   return refusal;
 }
 
-/** The hop from the agent never leaves the container's loopback, so encryption is declined. */
-async function readStartup(client: Socket): Promise<Buffer> {
-  for (let declined = 0; declined <= 2; declined++) {
+let certificate: Promise<SecureContext> | undefined;
+
+function certificateFrom(authority: Authority): Promise<SecureContext> {
+  // When node-postgres connects to an address, it checks the certificate for the name localhost.
+  certificate ??= authority
+    .issueFor(BROKER_ADDRESS, "localhost")
+    .then((leaf) => createSecureContext({ ...leaf, ca: [] }));
+  return certificate;
+}
+
+/** The hop from the agent never leaves the container's loopback, but some clients insist on TLS in their code. */
+async function readStartup(plain: Socket, startTls: () => Promise<Socket>): Promise<Buffer> {
+  let client = plain;
+  for (let requests = 0; requests <= 2; requests++) {
     const body = await readPacket(client);
     if (body.length < 4) break;
     if (![SSL_REQUEST, GSS_REQUEST].includes(body.readInt32BE())) return body;
-    client.write("N");
+    if (body.readInt32BE() === SSL_REQUEST && client === plain) client = await startTls();
+    else client.write("N");
   }
   throw new PostgresFailure("08P01", "the startup message is malformed");
 }
