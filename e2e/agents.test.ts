@@ -168,6 +168,31 @@ describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready,
     expect(model.prompts[0].headers.host).not.toBe("gateway.example.test");
   });
 
+  test.runIf(["pi", "claude", "codex"].includes(name))(
+    "stops with its pipeline, waits for fg after &, and ends with its terminal",
+    async () => {
+      const { box } = await withModel(suite.root, "touch waiting; until [ -e go ]; do sleep 0.1; done; touch went");
+      const terminal = openTerminal(box, { env });
+      terminal.enter(`set -b; clear; ags ${name} --yolo -- ${ask.join(" ")} hi </dev/null | tee log`);
+      await expect.poll(() => box.has("waiting"), { timeout: 60_000 }).toBe(true);
+      terminal.press("C-z");
+      await terminal.shows(/Stopped.*\nhost\$$/);
+      box.write("go", "");
+      await new Promise((resolve) => setTimeout(resolve, 700));
+      expect(box.has("went")).toBe(false);
+      terminal.enter("fg; echo ended-$?");
+      await terminal.shows(/ended-0/);
+      expect(box.read("log")).toContain(ANSWER);
+
+      terminal.enter(`clear; ags ${name} --yolo &`);
+      await terminal.shows(/Stopped/);
+      terminal.enter("fg");
+      await terminal.shows(ready);
+      terminal.close();
+      await expect.poll(() => box.leftovers()).toBe("");
+    },
+  );
+
   test("may post to its login host, which the shell may not", async () => {
     const { box, model } = await withModel(suite.root);
     box.write(`${box.config}/harnesses.d/poster.conf`, `agent = ${name}\ncommand = bash`);

@@ -33,6 +33,7 @@ test("imports run one way", () => {
     agents: 2,
     host: 3,
     policy: 3,
+    grants: 3,
     handoff: 4,
   };
   const sources = readdirSync("src", { recursive: true }).filter((path) => /\/.*(?<!\.test)\.ts$/.test(path));

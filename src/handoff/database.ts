@@ -52,8 +52,9 @@ export function variableParameters(variables: Map<string, string>): ConnectionPa
 /** Undefined where the URL is malformed or lists several hosts. */
 export function urlParameters(text: string): ConnectionParameters | undefined {
   try {
-    // libpq reads + as itself.
-    const url = new URL(text.replace(/^.*?:\/\//, "postgres://").replaceAll("+", "%2B"));
+    // libpq reads + as itself, and JDBC as a space.
+    const plus = text.startsWith("jdbc:") ? "%20" : "%2B";
+    const url = new URL(text.replace(/^.*?:\/\//, "postgres://").replaceAll("+", plus));
     const parts = {
       host: url.hostname.replace(/^\[|\]$/g, ""),
       port: url.port,

@@ -5,7 +5,7 @@ import type { Handle } from "../handoff/channel.ts";
 import type { AgsError } from "../handoff/errors.ts";
 import { listen } from "../handoff/listen.ts";
 import type { SecretMark } from "../handoff/secret-marks.ts";
-import { identify, isRunning } from "../host/processes.ts";
+import { identify } from "../host/processes.ts";
 import { say, sayFailure } from "../host/terminal.ts";
 import type { Plan } from "../plan/plan.ts";
 import { makeStreams } from "../runs/attach.ts";
@@ -14,9 +14,8 @@ import { type Reaper, startReaper } from "../runs/reaper.ts";
 import {
   claimName,
   entryOf,
-  isLive,
+  isOnlyRunOfItsAgent,
   type Run,
-  recordedRuns,
   releaseName,
   removeEntry,
   runDirectory,
@@ -89,13 +88,7 @@ export async function register(launch: Launch, lifetime: Lifetime): Promise<Regi
   );
   lifetime.atEnd(() => removeAbandonedContainers(podman));
   lifetime.atEnd(() => finishWorkspace(guard));
-  const tidyIfAlone = (): void => {
-    const isSharing = (other: Run): boolean =>
-      other.agent === run.agent &&
-      other.container !== run.container &&
-      (isLive(other) || (other.init !== undefined && isRunning(other.init)));
-    if (plan.home.ownLogin && !recordedRuns().some(isSharing)) tidyOwnLogin(plan.home, agent);
-  };
+  const tidyIfAlone = (): unknown => plan.home.ownLogin && isOnlyRunOfItsAgent(run) && tidyOwnLogin(plan.home, agent);
   lifetime.own(tidyIfAlone, tidyIfAlone);
   lifetime.atEnd(() => {
     if (outcome.stoppedBy) sayFailure(outcome.stoppedBy);

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { readingHeaders } from "./reading.ts";
 
 const sentOn = (sent) => {
-  const list = readingHeaders("a.test", sent);
+  const list = readingHeaders(sent);
   return Object.fromEntries(list.flatMap((name, at) => (at % 2 === 0 ? [[name, list[at + 1]]] : [])));
 };
 
@@ -23,14 +23,14 @@ const ORDINARY = {
 test("what a download needs passes, under a fixed User-Agent", () => {
   expect(sentOn({ ...ORDINARY, "user-agent": 'pip/25.0 {"ci":null}' })).toEqual({
     ...ORDINARY,
-    host: "a.test",
     "user-agent": "ags",
   });
+  expect(sentOn({ accept: "application/vnd.github.3.sha" }).accept).toBe("application/vnd.github.3.sha");
   expect(sentOn({ "user-agent": "git/2.47.3" })["user-agent"]).toBe("git/2 (ags)");
 });
 
 test("a range whose condition cannot pass is dropped with it", () => {
-  expect(sentOn({ range: "bytes=5-", "if-range": '"tag"' })).toEqual({ host: "a.test", "user-agent": "ags" });
+  expect(sentOn({ range: "bytes=5-", "if-range": '"tag"' })).toEqual({ "user-agent": "ags" });
 });
 
 test("no text passes, at any place in any header", () => {

@@ -16,7 +16,7 @@ const MEDIA_TYPE = oneOf(
   "application/vnd\\.git-lfs\\+json",
   "application/vnd\\.npm\\.install-v1\\+json",
   "application/vnd\\.pypi\\.simple\\.(v1|latest)\\+(json|html)",
-  "application/vnd\\.github(\\.v3)?(\\.(raw|html|text|full|object|diff|patch|sha|star|text-match))?(\\+json)?",
+  "application/vnd\\.github(\\.v?3)?(\\.(raw|html|text|full|object|diff|patch|sha|star|text-match))?(\\+json)?",
 );
 const CODING = oneOf("gzip", "deflate", "br", "zstd", "identity");
 const DATE =
@@ -60,7 +60,7 @@ const FILTERS: Record<string, Filter> = {
 };
 
 /** Names and values in turn, in a fixed order. `sent` has the agent's headers by their lower-case names. */
-export function readingHeaders(host: string, sent: Record<string, string | string[] | undefined>): string[] {
+export function readingHeaders(sent: Record<string, string | string[] | undefined>): string[] {
   const kept = new Map(
     Object.entries(FILTERS).flatMap(([name, filter]) => {
       const value = sent[name] === undefined ? undefined : filter(String(sent[name]));
@@ -71,5 +71,5 @@ export function readingHeaders(host: string, sent: Record<string, string | strin
   if (sent["if-range"] && !kept.has("if-range")) kept.delete("range");
   // GitHub tells git from a browser by this.
   const client = /^(git|git-lfs)\//.exec(String(sent["user-agent"]))?.[1];
-  return ["host", host, "user-agent", client ? `${client}/2 (ags)` : "ags", ...[...kept].flat()];
+  return ["user-agent", client ? `${client}/2 (ags)` : "ags", ...[...kept].flat()];
 }

@@ -52,8 +52,14 @@ function dieOfInterrupt(isForWholeGroup: boolean): void {
 /** Call it just before Podman starts, so that the terminal is given back as soon as the program has gone. */
 export function closeAtEnd(lifetime: Lifetime, streams: Streams): void {
   // A signal ends the wait for a terminal that takes no output, but does not cut short one that is only finishing.
-  const giveUp = (): Promise<unknown> => lifetime.nextSignal().then(() => sleep(500));
-  lifetime.atEnd(() => streams.close((lifetime.status ?? 0) > 128, giveUp()));
+  lifetime.atEnd(async () => {
+    let givenUpWith: number | undefined;
+    const giveUp = lifetime.nextSignal().then(async (status) => {
+      givenUpWith = await sleep(500, status);
+    });
+    await streams.close((lifetime.status ?? 0) > 128, giveUp);
+    lifetime.status = givenUpWith ?? lifetime.status;
+  });
 }
 
 /** Call it just before the program starts. */

@@ -107,6 +107,12 @@ export function recordedRuns(): Run[] {
   return [...runs.values()].sort((one, other) => (one.started < other.started ? -1 : 1));
 }
 
+/** A killed launcher's container counts for as long as it is still running. */
+export function isOnlyRunOfItsAgent({ agent, container }: Run): boolean {
+  const others = recordedRuns().filter((other) => other.agent === agent && other.container !== container);
+  return !others.some((other) => isLive(other) || (other.init && isRunning(other.init)));
+}
+
 /** Without a name: the only run, or the only one whose workspace this directory is in. */
 export function chooseRun(name: string | undefined): Run {
   const runs = recordedRuns().filter(isLive);

@@ -1,13 +1,7 @@
-import {
-  CONNECTION_VARIABLES,
-  isConnectionSetting,
-  isPostgresUrl,
-  SESSION_VARIABLES,
-  urlParameters,
-} from "../handoff/database.ts";
+import { copiesAmong } from "../grants/copies.ts";
+import { CONNECTION_VARIABLES, isConnectionSetting, isPostgresUrl, SESSION_VARIABLES } from "../handoff/database.ts";
 import { AgsError, throwProblems } from "../handoff/errors.ts";
 import type { GrantedName } from "../handoff/policy.ts";
-import { secretsIn } from "../handoff/secret-marks.ts";
 
 /** One source's bid for a name. A `-1` set's has no value here: only the bootstrap reads those. */
 export interface Offer extends Omit<GrantedName, "delivery"> {
@@ -37,30 +31,19 @@ export function chooseDelivery(offers: Offer[], ruled: Set<string>, only?: Set<s
     return { ...offer, delivery: "direct" };
   });
   throwProblems(problems, "add a rule for it to policy.json, move it to another note, or pass the note with -1");
+  // What the user gave with -1 or --env stays exact.
+  const unasked = chosen.filter(
+    ({ name, delivery }) => delivery === "direct" && winners.get(name)?.delivery !== "direct",
+  );
+  const copies = copiesAmong(
+    unasked,
+    chosen.filter(({ delivery }) => delivery === "brokered"),
+  );
   throwProblems(
-    brokeredInsideDirect(chosen, winners),
+    copies.map(([{ origin, name }, of]) => `${origin}: ${name} holds the value of ${of}, which is brokered`),
     "take it out, give it a broker rule, or pass it with -1 or --env",
   );
   return chosen;
-}
-
-/** The agent would hold the real value after all. `asked` has each name's delivery before it was decided. */
-function brokeredInsideDirect(chosen: Offer[], asked: Map<string, Offer>): string[] {
-  const secrets = chosen
-    .filter(({ name, delivery }) => delivery === "brokered" && !isConnectionSetting(name))
-    .flatMap(({ name, value = "" }) => {
-      const forms = secretsIn("SECRET", (isPostgresUrl(value) ? urlParameters(value)?.password : value) ?? "");
-      return [...forms, ...forms.map((form) => encodeURIComponent(form.toWellFormed()))].map((form) => ({
-        name,
-        form,
-      }));
-    });
-  return chosen
-    .filter(({ name, delivery }) => delivery === "direct" && asked.get(name)?.delivery !== "direct")
-    .flatMap(({ name, origin, value = "" }) => {
-      const held = secrets.find(({ form }) => value.includes(form));
-      return held ? `${origin}: ${name} holds the value of ${held.name}, which is brokered` : [];
-    });
 }
 
 /** The names that describe a brokered database. They all go to the broker, which answers with its own. */
@@ -68,7 +51,9 @@ function databaseNames(offers: Offer[], winners: Map<string, Offer>): Set<string
   const isBrokerable = (offer: Offer): boolean => offer.delivery !== "direct";
   // A manifest's other URL that holds no password has nothing to keep from the agent.
   const isWanted = ({ name, delivery, value = "" }: Offer): boolean =>
-    delivery === "brokered" || name === "DATABASE_URL" || /^[^/]*\/\/[^/@:]*:[^/]+@|[?&]password=/.test(value);
+    delivery === "brokered" ||
+    (name === "DATABASE_URL" && /^postgres(ql)?:/.test(value)) ||
+    /:\/\/[^/?]*:.*@|[?&]password=/s.test(value);
   const urls = [...winners.values()].filter(
     (offer) => isBrokerable(offer) && isPostgresUrl(offer.value) && isWanted(offer),
   );

@@ -1,4 +1,3 @@
-import type { IncomingMessage } from "node:http";
 import type { Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import type { Injection } from "./injection.ts";
@@ -28,13 +27,14 @@ export const DECODERS = new Map<string, () => Transform>([
 
 /** The agent's headers in their own order and spelling, less the dropped ones, plus the credentials. */
 export function requestHeaders(
-  request: IncomingMessage,
+  host: string,
+  rawHeaders: string[],
   { set, drop }: Pick<Injection, "set" | "drop">,
   willMask: boolean,
 ): string[] {
-  const { rawHeaders } = request;
+  const hasRange = (): boolean => rawHeaders.some((part, index) => index % 2 === 0 && part.toLowerCase() === "range");
   // Only the Host that was checked goes on, however many the agent sent.
-  const headers = ["host", request.headers.host as string];
+  const headers = ["host", host];
   for (let index = 0; index < rawHeaders.length; index += 2) {
     const name = rawHeaders[index] as string;
     const lower = name.toLowerCase();
@@ -42,7 +42,7 @@ export function requestHeaders(
     if (lower === "host" || HOP_BY_HOP.has(lower) || drop.includes(lower)) continue;
     // The answer must come in a form that can be searched. Part of a compressed body cannot be.
     if (willMask && lower === "sec-websocket-extensions") continue;
-    if (willMask && lower === "accept-encoding") value = (!request.headers.range && decodable(value)) || "identity";
+    if (willMask && lower === "accept-encoding") value = (!hasRange() && decodable(value)) || "identity";
     headers.push(name, value);
   }
   for (const { rule, value } of set) headers.push(rule.header, value);

@@ -165,9 +165,13 @@ export function serveRequest(
     };
     const isWebSocket = upgradeHead !== undefined && request.headers.upgrade?.toLowerCase() === "websocket";
     const isReading = event.decision === "read-only";
-    const headers = isReading
-      ? readingHeaders(host, request.headers)
-      : requestHeaders(request, admission, masker !== undefined);
+    const rawHeaders = isReading ? readingHeaders(request.headers) : request.rawHeaders;
+    const headers = requestHeaders(
+      isReading ? host : (request.headers.host as string),
+      rawHeaders,
+      admission,
+      masker !== undefined,
+    );
     const builtIn = admission.set.find(({ rule }) => rule.builtIn);
     // What goes to such a host is all that could leave by it, so the log counts every part.
     if (isReading) event.sent = target.length + headers.join("").length;

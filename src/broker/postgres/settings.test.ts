@@ -13,7 +13,9 @@ test.each([
   ["ssl=1", "verify-full"],
   ["ssl=true", "verify-full"],
   ["ssl=verify-ca", "verify-ca"],
-  ["ssl=true&sslmode=require", "require"],
+  ["ssl=true&sslmode=require", "verify-full"],
+  ["ssl", "verify-full"],
+  ["ssl=true&sslfactory=org.postgresql.ssl.NonValidatingFactory", "require"],
   ["sslmode=no-verify", "require"],
   ["sslmode=require&sslaccept=strict", "verify-full"],
   ["sslaccept=accept_invalid_certs", "prefer"],
@@ -23,6 +25,9 @@ test.each([
 
 test("a variable does not weaken what a URL asks for, and an unknown word is refused", () => {
   expect(stateOf({ PGSSLMODE: "prefer", URL: `postgres://${AT}?ssl=true` }).fronts[0].sslMode).toBe("verify-full");
+  expect(stateOf({ PGSSLMODE: "verify-full", URL: `postgres://${AT}?ssl=false` }).fronts[0].sslMode).toBe(
+    "verify-full",
+  );
   expect(() => stateOf({ URL: `postgres://${AT}?ssl=yes` })).toThrow(/sslmode is not one of/);
   expect(() => stateOf({ URL: `postgres://${AT}?sslcert=/a&sslkey=/b` })).toThrow(/client certificate/);
 });
@@ -36,8 +41,8 @@ test.each([
   ],
   [`postgres://${AT}?sslmode=disable`, "postgres://app:PLACEHOLDER@FRONT/app?sslmode=disable"],
   [
-    `jdbc:postgresql://db.example.test/app?user=app&password=${PASSWORD}&ssl=true&ApplicationName=x`,
-    "jdbc:postgresql://FRONT/app?user=app&password=PLACEHOLDER&ApplicationName=x",
+    `jdbc:postgresql://db.example.test/app?user=app&password=${PASSWORD}&ssl=true&ApplicationName=x+y`,
+    "jdbc:postgresql://FRONT/app?user=app&password=PLACEHOLDER&ApplicationName=x%20y",
   ],
 ])("the agent's form of %s", (url, expected) => {
   const { fronts, values } = stateOf({ OTHER_URL: `postgres://${AT}`, ANY_NAME: url });
@@ -66,6 +71,24 @@ test("each of a manifest's PostgreSQL URLs that holds a password is brokered", (
     LOCAL: "postgres:///app",
   };
   expect(deliveries(values)).toEqual(["brokered", "brokered", "direct"]);
+});
+
+test.each([
+  [`postgres://u@server:${PASSWORD}@db.example.test/app`, "brokered"],
+  [`postgresql+psycopg://u:ab/${PASSWORD}@db.example.test/app`, "brokered"],
+  ["jdbc:postgresql://db.example.test:5432/app?user=u", "direct"],
+])("%s is %s under any name", (url, delivery) => {
+  expect(deliveries({ DATABASE_URL: url, OTHER: url })).toEqual([delivery, delivery]);
+});
+
+test.each([
+  ["s3cr3t", "s3cr3t"],
+  ["Correct-Horse", "mysql://u:Correct-Horse@db.example.test"],
+  ["Inv3nted!Passw0rd", "other://u:Inv3nted%21Passw0rd@db.example.test"],
+])("the password %s is found in %s, but not if it is the user's name", (password, copy) => {
+  const withUser = (user) => deliveries({ DATABASE_URL: `postgres://${user}:${password}@localhost/app`, COPY: copy });
+  expect(() => withUser("app")).toThrow(/COPY holds the value of DATABASE_URL/);
+  expect(withUser(password)).toEqual(["brokered", "direct"]);
 });
 
 test("a brokered value does not arrive inside a manifest's direct one, unless the user asked for that", () => {

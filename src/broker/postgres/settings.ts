@@ -51,7 +51,7 @@ export function databasesIn(values: Map<string, string>, secrets: Map<string, Se
     add("PGPASSWORD", variables);
   for (const [name, url] of [...values].filter(([name, value]) => secrets.has(name) && isPostgresUrl(value))) {
     const inUrl = urlParameters(url);
-    add(name, inUrl && { ...variables, hostaddr: undefined, ...(inUrl.ssl && { sslmode: undefined }), ...inUrl });
+    add(name, inUrl && { ...variables, hostaddr: undefined, ...inUrl });
   }
   return databases;
 }

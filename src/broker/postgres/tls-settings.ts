@@ -28,17 +28,21 @@ export const TLS_PARAMETERS = [
 
 /** Returns the mode and the root certificate's path, or what stands in the way. */
 export function tlsOf(parameters: ConnectionParameters): { mode: SslMode; root?: string } | { problem: string } {
-  const { sslmode, ssl, sslaccept, sslrootcert, sslcert, sslkey, sslidentity, gssencmode } = parameters;
+  const { sslmode, ssl, sslaccept, sslrootcert, sslcert, sslkey, sslidentity, sslfactory, gssencmode } = parameters;
   if (sslkey || sslidentity || gssencmode === "require" || (sslcert && sslrootcert))
     return { problem: "it needs a client certificate or GSSAPI" };
-  const modes = [sslmode, ssl].flatMap((word) =>
+  // To JDBC, a bare `ssl` means true, and this factory turns the check off.
+  const bySsl =
+    ssl !== undefined && sslfactory?.endsWith(".NonValidatingFactory") ? "require" : ssl === "" ? "true" : ssl;
+  const modes = [sslmode, bySsl].flatMap((word) =>
     word ? [OTHER_WORDS.get(word.toLowerCase()) ?? SSL_MODES.find((known) => known === word)] : [],
   );
   if (modes.includes(undefined) || ![undefined, "strict", "accept_invalid_certs"].includes(sslaccept))
     return { problem: `its sslmode is not one of ${SSL_MODES.join(", ")}` };
   // To Prisma, a certificate without a key is the server's.
   const root = sslrootcert || sslcert || undefined;
-  const asked = sslaccept === "strict" && modes[0] !== "disable" ? "verify-full" : modes[0];
+  const strictest = SSL_MODES.findLast((known) => modes.includes(known));
+  const asked = sslaccept === "strict" && strictest !== "disable" ? "verify-full" : strictest;
   const mode = asked ?? (root === "system" ? "verify-full" : "prefer");
   // As in libpq, a root certificate makes `require` verify.
   return { mode: mode === "require" && root ? "verify-ca" : mode, root: root === "system" ? undefined : root };
