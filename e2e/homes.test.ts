@@ -206,6 +206,7 @@ describe("the user's set-up", () => {
     // A conductor takes its home from the account, and its harness from /etc. Both are laid over in a private namespace.
     const script = `mkdir ../upper ../work; mount -t overlay overlay -o lowerdir=/etc,upperdir=../upper,workdir=../work /etc
       sed -i "/^root:/s|:/root:|:$HOME:|" /etc/passwd; mkdir -p /etc/ags/agents/claude; cp -r ${box.config}/harnesses.d /etc/ags
+      [ -z "$CONTAINERS_CONF" ] || printf '[containers]\\npids_limit = 0\\n' >/etc/containers/containers.conf
       echo system >/etc/ags/agents/claude/shared.md; ln -s ${suite.ags} ../${BASH.agent}-conductor
       ../${BASH.agent}-conductor -c 'cat ~/.claude/*.md'; echo -; ags ${BASH.agent} -- -c 'cat ~/.claude/*.md'`;
     box.write(`${box.home}/.claude/CLAUDE.md`, "users\n");

@@ -30,9 +30,7 @@ export class StartFailure extends AgsError {
 
 function explain(podmanOutput: string, projectImage: string | undefined): AgsError {
   const cannotRunNode =
-    /failed to exec|exec \S+node\b.*no such file|GLIBC|loading shared librar|Error relocating|exec format/i.exec(
-      podmanOutput,
-    );
+    /exec .*bin\/node\b.*no such file|GLIBC|loading shared librar|Error relocating|exec format/i.exec(podmanOutput);
   if (projectImage && cannotRunNode) {
     const reason = /GLIBC/.test(podmanOutput)
       ? "its glibc or libstdc++ is too old"

@@ -19,6 +19,7 @@ import { startReaper } from "./reaper.ts";
 import { controlSocket, type Run } from "./registry.ts";
 
 const MOST_START_MS = 30_000;
+const PODMAN_FAILURES = [125, 255];
 
 export async function execIn(run: Run, command: string[]): Promise<number> {
   const { environment, runtime, writable } = await controlClient(controlSocket(run))("session", null);
@@ -70,7 +71,9 @@ export async function execIn(run: Run, command: string[]): Promise<number> {
       attachment: { streams: places, runtime, signalsGroup: streams.signalsGroup },
     };
     channel.end(JSON.stringify(entry));
-    return exited;
+    const status = await exited;
+    // Podman can lose the status when the container is removed from under it.
+    return PODMAN_FAILURES.includes(status) && !isRunning(init) ? signalStatus("SIGKILL") : status;
   });
 }
 
