@@ -21,7 +21,7 @@ test.each([
   ["../keys/id", { refusal: "it leads to keys" }],
   ["..", { refusal: "it leads to keys" }],
   ["skills/../login", { refusal: "it leads to a login" }],
-  ["../dotfiles/outward/file", { refusal: "a link in dotfiles leads out of it" }],
+  ["../dotfiles/outward/file", { refusal: "a link in dotfiles leads out of it; link to the real path instead" }],
   ["entry", { refusal: "its links go round in a circle" }],
 ])("a link to %s", (target, expected) => {
   const root = realpathSync(mkdtempSync(`${tmpdir()}/ags-links-`));
@@ -36,7 +36,6 @@ test.each([
       [`${root}/agent`, "a login"],
     ],
     exempt: [`${root}/agent/skills`],
-    writable: [],
   };
   expect(JSON.stringify(follow(`${root}/agent/entry`, bounds)).replace(`${root}/`, "")).toBe(JSON.stringify(expected));
 });
