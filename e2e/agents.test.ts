@@ -234,8 +234,10 @@ describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready,
     terminal.press("Enter");
     if (name === "gemini") await terminal.shows(/allow this read/).then(() => terminal.press("Enter"));
     await terminal.shows(ANSWER);
-    // pi passes on the path, for its model to read, as it does with its own pasting.
-    const image = name === "pi" ? "/ags/clipboard/image-1.png" : png().toString("base64").slice(0, 12);
+    // pi passes on the path, for its model to read. So does Gemini CLI, even for an image in the workspace.
+    const image = ["pi", "gemini"].includes(name)
+      ? "/ags/clipboard/image-1.png"
+      : png().toString("base64").slice(0, 12);
     expect(JSON.stringify(model.prompts.map(({ body }) => body))).toContain(image);
 
     expect((await box.ags(["proxy", "status"])).stdout.replace(/.*\nRefused/s, "")).toBe("\n  none\n");

@@ -489,7 +489,9 @@ describe.runIf(ALL)("a home that commit 84d1030 stored", () => {
     expect(advice(await expectAnswer(box.ags([name, "--", ...ask, "hi"])))).toEqual([
       expect.stringContaining(`ags ${name} --home ${name}`),
     ]);
-    expect(filesWithTokens(box, provider)).toEqual([expect.stringContaining(`logins/${name}/`)]);
+    // Codex has also made an API key, so its whole file is kept beside the login.
+    const inStore = Array(name === "codex" ? 2 : 1).fill(expect.stringContaining(`logins/${name}/`));
+    expect(filesWithTokens(box, provider)).toEqual(inStore);
     expect(advice((await box.ags([name, "--", "--version"])).stderr)).toEqual([]);
 
     provider.prompts.length = 0;
