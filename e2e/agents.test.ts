@@ -241,7 +241,8 @@ describe.each(AGENTS)("$name", ({ name, key, header, scheme, ask, resume, ready,
     expect(JSON.stringify(model.prompts.map(({ body }) => body))).toContain(image);
 
     expect((await box.ags(["proxy", "status"])).stdout.replace(/.*\nRefused/s, "")).toBe("\n  none\n");
-    if (suspend) {
+    // Gemini CLI takes Ctrl-Z for undo once something has been typed.
+    if (suspend === "C-z") {
       await stop();
       await terminal.shows(/Stopped.*\nhost\$\s*$/);
       terminal.enter("kill %1");
