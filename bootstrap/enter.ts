@@ -1,5 +1,6 @@
 // What `ags exec` starts in a live container. It says which process it is, and is then told what to become.
 import { closeSync, existsSync, readFileSync, writeSync } from "node:fs";
+import { dirname } from "node:path";
 import { CHANNEL_FD, type Entry } from "../src/handoff/container.ts";
 import { LAUNCH_FAILED, toFailure } from "../src/handoff/errors.ts";
 import { become, takeStreams, underInit } from "./become.ts";
@@ -16,7 +17,7 @@ export function enter(): never {
   try {
     // A directory of the host's may lie under a mount in here.
     let start = directory;
-    while (!existsSync(start)) start = start.replace(/\/[^/]*$/, "") || "/";
+    while (!existsSync(start)) start = dirname(start);
     process.chdir(start);
     process.umask(umask);
     return become(underInit(resolveCommand(command, environment.PATH ?? ""), attachment), fitToImage(environment));

@@ -63,6 +63,11 @@ export function signalProcess(pid: number, signal: NodeJS.Signals): void {
   }
 }
 
+/** Never signals a later process that has been given the same ID. */
+export function signalKnown(known: KnownProcess | undefined, signal: NodeJS.Signals): void {
+  if (known && isRunning(known)) signalProcess(known.pid, signal);
+}
+
 /** Just after a failed spawn, Node's own `kill` would signal process 0: this whole process group. */
 export function signalChild(child: ChildProcess | undefined, signal: NodeJS.Signals): void {
   if (child?.pid) child.kill(signal);

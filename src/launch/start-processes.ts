@@ -4,7 +4,7 @@ import { prepareToReceiveSockets } from "../handoff/channel.ts";
 import { type Attachment, type GivenSetUp, GRANTS_FD, INSIDE } from "../handoff/container.ts";
 import { AgsError } from "../handoff/errors.ts";
 import { logDirectory } from "../host/locations.ts";
-import { isRunning, type KnownProcess, signalProcess } from "../host/processes.ts";
+import { type KnownProcess, signalKnown } from "../host/processes.ts";
 import { say } from "../host/terminal.ts";
 import type { Bind } from "../podman/run-arguments.ts";
 import { writeSeccompProfile } from "../podman/seccomp.ts";
@@ -79,7 +79,7 @@ export async function startProcesses(launch: Launch, registered: Registered, lif
     const prepared = await filled;
     lifetime.ending.throwIfAborted();
     guard.watch((reason) => {
-      if (run.init && isRunning(run.init)) signalProcess(run.init.pid, "SIGKILL");
+      signalKnown(run.init, "SIGKILL");
       outcome.stoppedBy ??= reason;
     });
     return prepared;

@@ -1,4 +1,4 @@
-import { isRunning, signalProcess } from "../host/processes.ts";
+import { signalKnown } from "../host/processes.ts";
 import type { Podman } from "../podman/podman.ts";
 import { removeContainer } from "../podman/remove.ts";
 import { finishRun } from "../workspace/finish.ts";
@@ -15,7 +15,7 @@ interface Known {
 /** Cleans up in the place of a launcher that was killed. */
 export async function sweepDeadRun(run: Run | undefined, known: Known = {}): Promise<void> {
   // Podman cannot do this if its own runtime directory has been removed.
-  if (run?.init && isRunning(run.init)) signalProcess(run.init.pid, "SIGKILL");
+  signalKnown(run?.init, "SIGKILL");
   if (run) await removeContainer(run.podman, run.container, known.podmanPid);
   const record = known.record ?? run?.record;
   if (record) await finishRun(record, known.places ?? []);

@@ -8,6 +8,7 @@ import {
   groupOf,
   isRunning,
   type KnownProcess,
+  signalKnown,
   signalProcess,
   stateOf,
 } from "../host/processes.ts";
@@ -60,7 +61,7 @@ export class Job {
     if (ENDING_SIGNALS.includes(signal)) this.#waitsForForeground = false;
     // Until the init has started the program, it would drop the signal.
     while (isRunning(this.#init) && !this.#program()) await sleep(2);
-    if (isRunning(this.#init)) signalProcess(this.#init.pid, signal);
+    signalKnown(this.#init, signal);
   }
 
   async end(): Promise<void> {

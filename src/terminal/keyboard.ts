@@ -1,5 +1,6 @@
 // The user's terminal, for as long as a run has it.
 import { once } from "node:events";
+import { constants } from "node:fs";
 import type { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReadStream } from "node:tty";
@@ -20,7 +21,6 @@ const SUSPEND_MS = 200;
 const MOST_LINES_AHEAD = 4096;
 const F_GETFL = 3;
 const F_SETFL = 4;
-const O_NONBLOCK = 0o4000;
 
 export class Keyboard {
   readonly #program: Writable;
@@ -40,7 +40,7 @@ export class Keyboard {
     const onread = { buffer, callback: (length: number) => this.#pass(Buffer.from(buffer.subarray(0, length))) };
     this.#reader = new ReadStream(0, { onread } as object).on("error", events.failed).on("end", events.failed);
     // Where Node cannot open the terminal afresh, as under sudo, it has just made the output's relay non-blocking too.
-    fcntl(1, F_SETFL, fcntl(1, F_GETFL, 0) & ~O_NONBLOCK);
+    fcntl(1, F_SETFL, fcntl(1, F_GETFL, 0) & ~constants.O_NONBLOCK);
   }
 
   /** Makes the terminal raw, and reads it. Only for a run in the foreground. */

@@ -1,8 +1,7 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
-import { Readable } from "node:stream";
 import type { TLSSocket } from "node:tls";
 import { canonicalHost, formatEndpoint, parseEndpoint } from "../../handoff/endpoint.ts";
-import { errorCode, errorWithCode } from "../../handoff/errors.ts";
+import { errorCode } from "../../handoff/errors.ts";
 import { withoutQuerySignIn } from "../../policy/query-sign-in.ts";
 import { MOST_READING_BODY, readingHeaders } from "../../policy/reading.ts";
 import type { Event } from "../audit.ts";
@@ -14,6 +13,7 @@ import type { Masker } from "../mask.ts";
 import type { Route } from "../routes.ts";
 import type { State } from "../state.ts";
 import { admit, hasBody } from "./admission.ts";
+import { upTo } from "./body-limit.ts";
 import { requestHeaders } from "./headers.ts";
 import type { Injected } from "./injection.ts";
 import { Relay } from "./relay.ts";
@@ -89,19 +89,6 @@ function reply(response: ServerResponse, status: number, reason: string): void {
     Connection: "close",
   });
   response.end(body);
-}
-
-/** For a body in chunks, whose length is not known before it is sent. */
-function upTo(mostBytes: number, body: Readable): Readable {
-  async function* counted(): AsyncGenerator<Buffer> {
-    let bytes = 0;
-    for await (const chunk of body.iterator({ destroyOnReturn: false })) {
-      bytes += chunk.length;
-      if (bytes > mostBytes) throw errorWithCode("the request is too large for a read-only host");
-      yield chunk;
-    }
-  }
-  return Readable.from(counted(), { objectMode: false });
 }
 
 export function serveRequest(
